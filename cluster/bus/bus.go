@@ -1,0 +1,179 @@
+// Package bus connects the nodes of a cluster. Every connection is TLS 1.3,
+// authenticated both ways by the cluster secret, and opens by naming the
+// cluster, the two nodes and the service that is wanted.
+package bus
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tandemcache/tandem/cluster/topology"
+)
+
+const (
+	// protocol changes whenever nodes of two versions could misread each other.
+	protocol = 1
+
+	handshakeTimeout = 2 * time.Second
+	// maxHandshakes bounds what strangers can hold; later callers wait in the backlog.
+	maxHandshakes = 128
+)
+
+// A Service names what a connection is for.
+type Service string
+
+// An Identity names a node. In a Dial, an empty Node accepts any member.
+type Identity struct {
+	Cluster string
+	Node    topology.ID
+	Addr    string
+}
+
+type hello struct {
+	Protocol int
+	From     Identity
+	To       topology.ID
+	Service  Service
+}
+
+// A Bus is one node's end of all its connections.
+type Bus struct {
+	self     Identity
+	tls      *tls.Config
+	log      *slog.Logger
+	services map[Service]func(*Conn)
+	refusals rate.Sometimes
+
+	mu    sync.Mutex
+	heard map[topology.ID]string // the address each caller last gave
+}
+
+// New returns a bus for self. A node that has yet to join has no Cluster, and
+// must Discover one before anything else.
+func New(self Identity, secret string, log *slog.Logger) (*Bus, error) {
+	config, err := tlsConfig(secret)
+	if err != nil {
+		return nil, err
+	}
+	return &Bus{
+		self: self, tls: config, log: log,
+		services: map[Service]func(*Conn){"": func(*Conn) {}},
+		refusals: rate.Sometimes{Interval: time.Second},
+		heard:    map[topology.ID]string{},
+	}, nil
+}
+
+// Self returns this node's identity.
+func (b *Bus) Self() Identity { return b.self }
+
+// Discover introduces this node to the member at addr, and adopts its cluster.
+func (b *Bus) Discover(ctx context.Context, addr string) error {
+	c, err := b.dial(ctx, "", addr, "")
+	if err != nil {
+		return err
+	}
+	b.self.Cluster = c.Peer.Cluster
+	return c.Close()
+}
+
+// Handle registers a service before Serve. Each connection has its own
+// goroutine, and is closed when serve returns.
+func (b *Bus) Handle(service Service, serve func(*Conn)) { b.services[service] = serve }
+
+// Serve accepts connections until ctx ends, then closes them and the listener
+// and waits for their handlers.
+func (b *Bus) Serve(ctx context.Context, listener net.Listener) {
+	var handlers sync.WaitGroup
+	defer handlers.Wait()
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	handshakes := make(chan struct{}, maxHandshakes)
+	for ctx.Err() == nil {
+		raw, err := listener.Accept()
+		if err != nil {
+			time.Sleep(10 * time.Millisecond) // out of descriptors, or closing
+			continue
+		}
+		handshakes <- struct{}{}
+		handlers.Go(func() {
+			c := newConn(tls.Server(raw, b.tls))
+			defer c.Hangup()
+			defer context.AfterFunc(ctx, c.Hangup)()
+			serve, err := b.greet(c)
+			<-handshakes
+			if err != nil {
+				b.refusals.Do(func() { b.log.Warn("cluster bus refused a connection", "from", raw.RemoteAddr(), "reason", err) })
+				return
+			}
+			serve(c)
+		})
+	}
+}
+
+func (b *Bus) greet(c *Conn) (serve func(*Conn), err error) {
+	if err := c.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
+		return nil, err
+	}
+	err = Answer(c, func(h hello) (Identity, error) {
+		serve, c.Peer = b.services[h.Service], h.From
+		discovering := h.From.Cluster == "" && h.Service == ""
+		switch {
+		case h.Protocol != protocol || serve == nil:
+			return b.self, fmt.Errorf("node %s speaks bus protocol %d, and this node %d", h.From.Node, h.Protocol, protocol)
+		case h.From.Cluster != b.self.Cluster && !discovering:
+			return b.self, fmt.Errorf("node %s belongs to another cluster, %s, and not to %s", h.From.Node, h.From.Cluster, b.self.Cluster)
+		case h.To != "" && h.To != b.self.Node:
+			return b.self, fmt.Errorf("this is node %s, and not %s", b.self.Node, h.To)
+		}
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.heard[h.From.Node] = h.From.Addr
+		return b.self, nil
+	})
+	// A caller with another secret rejects our key before it shows its own.
+	if alert := (*net.OpError)(nil); errors.As(err, &alert) && alert.Op == "remote error" {
+		err = fmt.Errorf("%w: %w", ErrWrongSecret, err)
+	}
+	return serve, errors.Join(err, c.SetDeadline(time.Time{}))
+}
+
+// Dial connects to a service of the node at addr. If the node is not there,
+// but has called from elsewhere, it is tried at that address: a new address
+// reaches the Raft log only once Raft can reach the node.
+func (b *Bus) Dial(ctx context.Context, node topology.ID, addr string, service Service) (*Conn, error) {
+	c, err := b.dial(ctx, node, addr, service)
+	b.mu.Lock()
+	heard := b.heard[node]
+	b.mu.Unlock()
+	if err != nil && heard != "" && heard != addr {
+		return b.dial(ctx, node, heard, service)
+	}
+	return c, err
+}
+
+func (b *Bus) dial(ctx context.Context, node topology.ID, addr string, service Service) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	c := newConn(tls.Client(raw, b.tls))
+	stop := context.AfterFunc(ctx, c.Hangup)
+	c.Peer, err = Ask[Identity](c, hello{protocol, b.self, node, service})
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		c.Hangup()
+		return nil, fmt.Errorf("cluster bus at %s: %w", addr, err)
+	}
+	return c, nil
+}
