@@ -42,5 +42,6 @@ func trustCertificate(path string) (*tls.Config, error) {
 	saved, err := os.ReadFile(path)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(saved)
-	return &tls.Config{RootCAs: roots, ServerName: certificateName}, err
+	// Records are of full size: memcached 1.6.18 can stop answering when a pipeline spans several.
+	return &tls.Config{RootCAs: roots, ServerName: certificateName, DynamicRecordSizingDisabled: true}, err
 }

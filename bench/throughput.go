@@ -87,7 +87,7 @@ func (s *session) drive(srv *server, r row, use func(*load.Client) error) error 
 
 // filling returns the traffic that stores a dataset in order.
 func filling(p protocol, d dataset) row {
-	// memcached 1.6.18 stops answering on TLS when a pipeline is much longer.
+	// The usual items' pipeline must fit one TLS record: see trustCertificate.
 	pipeline := min(max(64<<10/(d.ValueLen+1), 1), 64)
 	return row{protocol: p, data: d, verbs: []verb{d.fill}, access: load.Sequential, conns: 2, pipeline: pipeline}
 }
