@@ -1,0 +1,9 @@
+//go:build unix && !linux && !race
+
+package engine
+
+import "golang.org/x/sys/unix"
+
+const releaseAdvice = unix.MADV_FREE
+
+func allowHugePages([]byte, bool) {}

@@ -1,0 +1,93 @@
+package engine
+
+import "unsafe"
+
+// BatchSize is how many keys are worth prefetching together. More would push
+// the first ones out of the nearest cache before they are used.
+const BatchSize = 32
+
+// itemLines is how many cache lines of an item are prefetched. The processor
+// follows on by itself through a longer one.
+const itemLines = 3
+
+func (a *arena) table(id pageID) *table {
+	return (*table)(unsafe.Pointer((*[pageSize]byte)(a.from(id.start()))))
+}
+
+// pointer converts any address, even a wrong one, for use as a hint.
+func (a *arena) pointer(at address) uintptr {
+	return uintptr(unsafe.Pointer(a.chunks[at>>chunkBits%maxChunks].memory)) + uintptr(at%chunkSize)
+}
+
+// Prefetch starts loading the index entries and items of keys in the selected
+// database, so that their cache misses overlap. Use it on up to BatchSize keys
+// just before working on them.
+//
+// It takes no lock. What it reads may be changing, but is only ever used as a
+// hint to the processor, and arena memory stays mapped while the engine lives.
+func (tx *Tx) Prefetch(keys []Key) {
+	if !offHeap {
+		return
+	}
+	var (
+		hints  [BatchSize]uintptr
+		tables [BatchSize]*table
+		later  [BatchSize]uint8
+	)
+	keys = keys[:min(len(keys), BatchSize)]
+	for i, k := range keys {
+		if sp := tx.space(k); sp != nil {
+			tables[i] = tx.arena.table(sp.indexPage(k.hash))
+			hints[i] = uintptr(unsafe.Pointer(tables[i].bucket(homeOf(k.hash))))
+		}
+	}
+	prefetch(hints[:len(keys)], 1)
+
+	// Each item is requested as soon as its bucket is in.
+	absent := 0
+	for i, k := range keys {
+		t, tag, home := tables[i], tagOf(k.hash), homeOf(k.hash)
+		if t != nil && !tx.prefetchItem(t.bucket(home), tag) {
+			prefetchLine(uintptr(unsafe.Pointer(t.bucket(otherBucket(home, tag)))))
+			later[absent%BatchSize] = uint8(i)
+			absent++
+		}
+	}
+	for _, i := range later[:absent] {
+		tag := tagOf(keys[i].hash)
+		tx.prefetchItem(tables[i].bucket(otherBucket(homeOf(keys[i].hash), tag)), tag)
+	}
+}
+
+func (tx *Tx) prefetchItem(b *bucket, tag uint8) bool {
+	slots := b.match(tag)
+	if slots == 0 {
+		return false
+	}
+	hint := [1]uintptr{tx.arena.pointer(b.address(slots.first()))}
+	prefetch(hint[:], itemLines)
+	return true
+}
+
+func prefetchLine(p uintptr) {
+	hint := [1]uintptr{p}
+	prefetch(hint[:], 1)
+}
+
+// prefetchBucket starts loading the home bucket of hash.
+func (tx *Tx) prefetchBucket(sp *space, hash uint64) {
+	prefetchLine(tx.arena.pointer(sp.indexPage(hash).start() + address(homeOf(hash)*cacheLine)))
+}
+
+// eachRecord visits scattered records, prefetching so many lines of each.
+func (tx *Tx) eachRecord(addresses []address, lines int, visit func(address, *record)) {
+	const ahead = 16
+	for i, at := range addresses {
+		if i+ahead < len(addresses) {
+			// A header and key usually reach into a second line.
+			hint := [1]uintptr{tx.arena.pointer(addresses[i+ahead])}
+			prefetch(hint[:], lines+1)
+		}
+		visit(at, tx.arena.record(at))
+	}
+}

@@ -1,0 +1,62 @@
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+const cacheLine = 64
+
+// A shard is one lock's worth of the keyspace. What a read needs comes first,
+// to share a cache line with the lock.
+type shard struct {
+	mu      sync.Mutex
+	watched atomic.Int32 // entries in watches, readable without its lock
+	sampler *Sampler
+	// spaces changes under mu. It is atomic so that Prefetch may look without.
+	spaces [Databases]atomic.Pointer[space]
+
+	cas, casEnd uint64 // the tokens that this shard has leased
+	counters    Counters
+	ghost       ghost
+	garbage     atomic.Int64 // dead bytes in log pages
+	watches     watchTable
+
+	_ [cacheLine]byte
+}
+
+// A space is one database's share of one shard. The shard's lock guards it.
+type space struct {
+	directory atomic.Pointer[directory]
+	shard     *shard
+	set       ShardSet
+	db        int
+	// flushed is set once the space has left its shard for good. Whoever then
+	// comes across its pages may free them without the shard's lock.
+	flushed atomic.Bool
+
+	open       [queues]pageID // the log pages being filled
+	indexPages int
+	objects    objectTable
+
+	items       int64
+	expiring    int64 // items with a deadline
+	deadlineSum int64 // seconds after the epoch, over those items
+	bytes       int64 // live records, chains and objects
+	garbage     int64
+	carried     [queues]int64 // chains and objects, by their item's queue
+}
+
+// space returns the selected database's space for k, or nil if it has none.
+func (tx *Tx) space(k Key) *space {
+	return tx.shardOf(k).spaces[tx.db%Databases].Load()
+}
+
+func (tx *Tx) shardOf(k Key) *shard { return &tx.e.shards[k.hash&tx.e.shardMask] }
+
+func (tx *Tx) newSpace(k Key) *space {
+	sp := &space{shard: tx.shardOf(k), set: tx.e.ShardOf(k), db: int(tx.db)}
+	tx.initIndex(sp)
+	sp.shard.spaces[tx.db].Store(sp)
+	return sp
+}
