@@ -125,7 +125,7 @@ func TestMemoryFollowsValueSizes(t *testing.T) {
 		share float64
 	}{{100, 0.75}, {10_000, 0.94}, {1_500, 0.94}, {17_000, 0.94}, {33_000, 0.93}, {200_000, 0.9}, {100, 0.75}} {
 		prefix := fmt.Sprintf("%06d", phase)
-		count := 3 * limit / c.size / 2
+		count := min(4*limit/c.size, 400_000)
 		f.fill(prefix, count, c.size, Attrs{})
 		held := 0
 		for cursor := Cursor(0); ; {

@@ -1,0 +1,97 @@
+package wire
+
+// DropReason is the limit that cost a connection its life.
+type DropReason uint8
+
+// The reasons for dropping a connection.
+const (
+	OverBudget    DropReason = iota // it was the largest holder when the budget ran out
+	OverAllowance                   // it held too much before logging in
+	OverPushLimit                   // it fell too far behind its pushes
+	dropReasons
+)
+
+// String describes the reason, for logs and metrics.
+func (r DropReason) String() string {
+	return [...]string{"client budget", "allowance before login", "push backlog"}[r]
+}
+
+const (
+	// GuestAllowance is the most that a connection may hold before it logs in.
+	GuestAllowance = 64 << 10
+	// MaxPushBacklog is the most that a connection may hold when it gets a push.
+	MaxPushBacklog = 32 << 20
+)
+
+// Held returns the bytes that all connections hold.
+func (h *Hub) Held() int64 { return h.held.Load() }
+
+// Held returns the bytes that c holds. Any goroutine may call it.
+func (c *Conn) Held() int64 { return c.held.Load() }
+
+// SetGuest says whether c has yet to log in.
+func (c *Conn) SetGuest(guest bool) { c.guest.Store(guest) }
+
+// Charge counts memory that c keeps alive against the client budget, or with a
+// negative number gives it back. Whatever a handler has charged is given back
+// when the connection closes. Any goroutine may call it, under any lock.
+func (c *Conn) Charge(bytes int) {
+	h := c.Worker.Hub
+	c.mu.Lock()
+	if c.settled {
+		c.mu.Unlock()
+		return
+	}
+	held, total := c.held.Add(int64(bytes)), h.held.Add(int64(bytes))
+	c.mu.Unlock()
+	switch {
+	case bytes <= 0:
+	case held > GuestAllowance && c.guest.Load():
+		c.drop(OverAllowance)
+	case total > h.Budget.Load():
+		h.shed()
+	}
+}
+
+// settle gives back all that a closed connection was charged.
+func (c *Conn) settle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.settled, c.pushes = true, nil
+	c.Worker.Hub.held.Add(-c.held.Swap(0))
+}
+
+// shed drops the largest holder, unless enough are on their way out already.
+// Guests go first, so that a crowd of them cannot displace a real client.
+func (h *Hub) shed() {
+	var victim *Conn
+	var staying int64
+	h.mu.Lock()
+	for _, c := range h.conns {
+		if held := c.Held(); held > 0 && !c.killed.Load() {
+			staying += held
+			if victim == nil || c.guest.Load() && !victim.guest.Load() ||
+				c.guest.Load() == victim.guest.Load() && held > victim.Held() {
+				victim = c
+			}
+		}
+	}
+	h.mu.Unlock()
+	if victim != nil && staying > h.Budget.Load() {
+		victim.drop(OverBudget)
+	}
+}
+
+func (c *Conn) drop(reason DropReason) {
+	held := c.Held()
+	if !c.Kill() {
+		return
+	}
+	h := c.Worker.Hub
+	// Logging at each power of two keeps a flood of drops out of the log.
+	if count := h.Dropped[reason].Add(1); count&(count-1) == 0 {
+		c.Worker.Post(func() {
+			h.Log.Warn("closed a client that held too much", "limit", reason.String(), "client", c.Remote, "bytes", held, "times", count)
+		})
+	}
+}
