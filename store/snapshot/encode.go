@@ -1,0 +1,140 @@
+package snapshot
+
+import (
+	"slices"
+
+	"github.com/tandemcache/tandem/store/engine"
+)
+
+// AppendItem appends the records that store it, an item of the database that tx
+// has selected. Those of one item must reach an Applier with none between them.
+func AppendItem(dst []byte, tx *engine.Tx, it engine.Item) []byte {
+	r := describe(tx, it)
+	return r.appendValue(dst, it, nil)
+}
+
+// AppendDelete appends a record that removes a key.
+func AppendDelete(dst []byte, db int, key []byte) []byte {
+	r := record{op: opDelete, db: db, key: key}
+	return r.append(dst)
+}
+
+// AppendState appends the records of what e holds besides items: how far its
+// CAS tokens have got, and any delayed flush.
+func AppendState(dst []byte, e *engine.Engine) []byte {
+	ceiling := record{op: opCeiling, attrs: engine.Attrs{CAS: e.CASCeiling()}}
+	flush := record{op: opFlushAt, attrs: engine.Attrs{Deadline: toUnix(e, e.PendingFlush())}}
+	return flush.append(ceiling.append(dst))
+}
+
+// describe returns an item's record, but for its op and value.
+func describe(tx *engine.Tx, it engine.Item) record {
+	r := record{db: tx.DB(), key: it.Key(), attrs: it.Attrs()}
+	r.attrs.Deadline = toUnix(tx.Engine(), r.attrs.Deadline)
+	r.chosenCAS = r.attrs.CAS > tx.Engine().CASCeiling()
+	return r
+}
+
+func toUnix(e *engine.Engine, t engine.Time) engine.Time {
+	if t == engine.Never {
+		return t
+	}
+	return engine.Time(e.Timeline().UnixMilli(t))
+}
+
+// appendValue appends r with the value of it. afterPart, if not nil, may take
+// the buffer away between the records of a large collection.
+func (r *record) appendValue(dst []byte, it engine.Item, afterPart func([]byte) []byte) []byte {
+	if object := it.Object(); object != nil {
+		r.op = opObject
+		return r.append(appendParts(dst, it.Kind(), object, afterPart))
+	}
+	r.op = opItem
+	return it.AppendValue(r.appendHead(dst, it.Len()))
+}
+
+func appendParts(dst []byte, kind engine.Kind, object engine.Object, afterPart func([]byte) []byte) []byte {
+	object.Export(func(patch []byte) bool {
+		part := record{op: opPart, attrs: engine.Attrs{Kind: kind}, value: patch}
+		if dst = part.append(dst); afterPart != nil {
+			dst = afterPart(dst)
+		}
+		return true
+	})
+	return dst
+}
+
+// AppendChanges appends the records that repeat a transaction on a copy of the
+// store. Call it from [engine.Observer.Committed], with some or all of the
+// changes; it leaves any database selected.
+//
+// A key is sent once, as the transaction left it, however often it was written.
+// Only a collection that was changed in place is sent as patches.
+func AppendChanges(dst []byte, tx *engine.Tx, changes []engine.Change) []byte {
+	var first [1]outcome
+	outcomes := first[:0]
+	var index map[outcomeID]int // into outcomes; a single change needs none
+	if len(changes) > 1 {
+		index = make(map[outcomeID]int, len(changes))
+	}
+	// origin follows each database's contents through swaps.
+	var origin [engine.Databases]int
+	for db := range origin {
+		origin[db] = db
+	}
+	for _, c := range changes {
+		switch c.Event {
+		case engine.Flushed:
+			r := record{op: opFlush, db: c.DB}
+			dst = r.append(dst)
+		case engine.Swapped:
+			r := record{op: opSwap, db: c.DB, attrs: engine.Attrs{Flags: uint32(c.OtherDB)}}
+			dst = r.append(dst)
+			origin[c.DB], origin[c.OtherDB] = origin[c.OtherDB], origin[c.DB]
+		case engine.Written, engine.Patched, engine.Touched, engine.Deleted, engine.Expired, engine.Evicted:
+			i, seen := index[outcomeID{origin[c.DB], string(c.Key.Name)}]
+			if !seen {
+				i, outcomes = len(outcomes), append(outcomes, outcome{origin: origin[c.DB], key: c.Key})
+				if index != nil {
+					index[outcomeID{origin[c.DB], string(c.Key.Name)}] = i
+				}
+			}
+			o := &outcomes[i]
+			o.replaced = o.replaced || c.Event != engine.Patched && c.Event != engine.Touched
+			if c.Event == engine.Patched && !o.replaced {
+				r := record{op: opPatch, db: c.DB, key: c.Key.Name, value: c.Patch}
+				dst = r.append(dst)
+			}
+		}
+	}
+	for _, o := range outcomes {
+		tx.Select(slices.Index(origin[:], o.origin))
+		dst = o.append(dst, tx)
+	}
+	return dst
+}
+
+type outcomeID struct {
+	origin int
+	name   string
+}
+
+// An outcome is a key that a transaction changed.
+type outcome struct {
+	origin   int // the key's database before any swap
+	key      engine.Key
+	replaced bool // patches and attributes do not describe the change
+}
+
+func (o outcome) append(dst []byte, tx *engine.Tx) []byte {
+	it, found := tx.Peek(o.key)
+	switch {
+	case !found:
+		return AppendDelete(dst, tx.DB(), o.key.Name)
+	case o.replaced:
+		return AppendItem(dst, tx, it)
+	}
+	r := describe(tx, it)
+	r.op = opAttrs
+	return r.append(dst)
+}

@@ -1,0 +1,175 @@
+package snapshot
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+
+	"github.com/tandemcache/tandem/store/engine"
+	"github.com/tandemcache/tandem/store/id"
+)
+
+const (
+	// A step of the scan copies about stepItems values of up to smallValue bytes
+	// under one lock. Anything larger gets a lock and a block of its own.
+	stepItems  = 512
+	smallValue = 4 << 10
+)
+
+// WriteOptions configures Write.
+type WriteOptions struct {
+	// ID names the snapshot. By default it gets a new one.
+	ID id.ID
+	// Local says that the writer is a local file, which may be called with a
+	// shard locked. A collection is then streamed; otherwise it is held in
+	// memory, encoded, until its lock is released.
+	Local bool
+}
+
+// Written describes a snapshot that Write finished.
+type Written struct {
+	ID           id.ID
+	Items, Bytes int64
+}
+
+// Write saves every database of e, in short steps between which others carry on.
+// Each item is saved as it was at some moment, and none that keeps its key and
+// database throughout is missed.
+func Write(w io.Writer, e *engine.Engine, o WriteOptions) (Written, error) {
+	if o.ID == (id.ID{}) {
+		o.ID = id.NewGenerator(id.RandomMachine()).Next()
+	}
+	s := saver{tx: e.NewTx(), out: blockWriter{w: w}, local: o.Local, block: newBlock()}
+	defer s.tx.Unlock() // in case w panics
+	s.err = s.out.writeHeader(o.ID)
+	for db := range engine.Databases {
+		s.tx.Select(db)
+		for cursor, more := engine.Cursor(0), true; more && s.err == nil; more = cursor != 0 {
+			cursor = s.step(cursor)
+		}
+	}
+	if s.err == nil && e.Closed() {
+		s.err = engine.ErrClosed // it was emptied under the scan
+	}
+	s.write(AppendState(s.block, e))
+	s.write(s.block[:blockHeaderSize])
+	return Written{ID: o.ID, Items: s.items, Bytes: s.out.written}, s.err
+}
+
+type saver struct {
+	tx    *engine.Tx
+	out   blockWriter
+	local bool
+	err   error // the first; nothing is written after it
+	items int64
+
+	block []byte   // being filled, after room for its header
+	held  [][]byte // full blocks that wait for a lock to be released
+	large [][]byte // keys that the scan put off
+}
+
+func newBlock() []byte { return make([]byte, blockHeaderSize, blockTarget*3/2) }
+
+func (s *saver) step(cursor engine.Cursor) engine.Cursor {
+	s.tx.Tick()
+	s.large = s.large[:0]
+	cursor = s.tx.Scan(cursor, stepItems, func(it engine.Item) {
+		if it.Len() > smallValue || it.Object() != nil {
+			s.large = append(s.large, slices.Clone(it.Key()))
+			return
+		}
+		s.block = AppendItem(s.block, s.tx, it)
+		s.items++
+	})
+	s.block = s.writeIfFull(s.block)
+	for _, name := range s.large {
+		if s.err == nil {
+			s.saveLarge(s.tx.Engine().Key(name))
+		}
+	}
+	return cursor
+}
+
+func (s *saver) saveLarge(k engine.Key) {
+	s.tx.Lock(k)
+	if it, found := s.tx.Peek(k); found {
+		r := describe(s.tx, it)
+		s.block = r.appendValue(s.block, it, s.afterPart)
+		s.items++
+	}
+	s.tx.Unlock()
+	for _, block := range s.held {
+		s.write(block)
+	}
+	s.held = nil
+	s.block = s.writeIfFull(s.block)
+}
+
+func (s *saver) afterPart(block []byte) []byte {
+	switch {
+	case len(block) < blockTarget:
+		return block
+	case s.local:
+		s.write(block)
+		return block[:blockHeaderSize]
+	}
+	s.held = append(s.held, block)
+	return newBlock()
+}
+
+func (s *saver) writeIfFull(block []byte) []byte {
+	if len(block) < blockTarget {
+		return block
+	}
+	s.write(block)
+	runtime.Gosched() // on one processor, requests would otherwise wait out a time slice
+	return block[:blockHeaderSize]
+}
+
+func (s *saver) write(block []byte) {
+	if s.err == nil {
+		s.err = s.out.writeBlock(block)
+	}
+}
+
+// Loaded describes what Read did, whether or not it finished.
+type Loaded struct {
+	ID id.ID
+	Counts
+}
+
+// Read adds the items of a snapshot to e. It verifies each block before using
+// it, so what it has stored by the time of any error is whole and as it was
+// saved. It reads nothing past the snapshot's end.
+func Read(r io.Reader, e *engine.Engine, tokens Tokens) (Loaded, error) {
+	in := blockReader{r: r}
+	name, err := in.readHeader()
+	if err != nil {
+		return Loaded{}, err
+	}
+	a := NewApplier(e, tokens)
+	err = applyBlocks(&in, a)
+	if err == nil && e.Closed() {
+		err = engine.ErrClosed
+	}
+	return Loaded{ID: name, Counts: a.Counts}, err
+}
+
+func applyBlocks(in *blockReader, a *Applier) error {
+	for {
+		start := in.offset
+		payload, err := in.readBlock()
+		switch {
+		case err != nil:
+			return err
+		case len(payload) == 0 && a.parts.building():
+			return fmt.Errorf("%w: its last collection is unfinished", ErrCorrupt)
+		case len(payload) == 0:
+			return nil
+		}
+		if err := a.Apply(payload); err != nil {
+			return fmt.Errorf("%w in the block at byte %d", err, start)
+		}
+	}
+}
