@@ -25,6 +25,9 @@ func (tx *Tx) Flush(db int) {
 	}
 	tx.pending = true
 	tx.changed(Change{Event: Flushed, DB: db})
+	if s := tx.e.shards[0].sampler; s != nil {
+		s.Record(Access{Kind: AccessFlush, DB: db, Now: tx.now, ByHash: true})
+	}
 }
 
 // retireFlushed writes off the spaces that the transaction flushed.

@@ -13,9 +13,11 @@ const (
 	AccessRead AccessKind = iota
 	AccessWrite
 	AccessDelete
+	AccessTouch // a change of deadline or other attributes
+	AccessFlush // of a whole database, which is always reported
 )
 
-// Access is one sampled Get, write of a value or Delete.
+// Access is one sampled Get, write of a value, SetAttrs or Delete.
 type Access struct {
 	Kind     AccessKind
 	DB       int

@@ -138,7 +138,11 @@ func (tx *Tx) SetAttrs(k Key, a Attrs) (Item, bool) {
 		tx.journal.saveRange(k, it, 0, 0)
 		tx.changed(Change{Event: Touched, DB: tx.DB(), Key: k})
 	}
-	return tx.setAttrs(it, k.hash, &a), true
+	it = tx.setAttrs(it, k.hash, &a)
+	if s := it.sp.shard.sampler; s != nil && tx.picks(s, k) {
+		tx.sample(s, k, AccessTouch, it)
+	}
+	return it, true
 }
 
 // SetDeadline changes when the item at k expires and keeps its CAS. It returns
