@@ -1,0 +1,179 @@
+package script
+
+import (
+	"container/list"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dgraph-io/ristretto/v2"
+)
+
+// ErrFull refuses a script when the loaded ones fill the cache.
+var ErrFull = errors.New("the script cache is full: SCRIPT FLUSH empties it")
+
+const (
+	// MaxCacheBytes bounds the sources that a Cache keeps.
+	MaxCacheBytes = 64 << 20
+	// MaxEvaluated is how many scripts a Cache keeps that were run but never loaded.
+	MaxEvaluated = 500
+
+	maxCompiledBytes = 32 << 20
+	sourceOverhead   = 200
+)
+
+// A Cache finds scripts by digest. It is safe for concurrent use.
+//
+// Sources are the record of which scripts exist. Compiled code is kept in
+// ristretto, which may drop any write, at the cost of compiling again.
+type Cache struct {
+	compiled *ristretto.Cache[uint64, *Script]
+
+	mu        sync.RWMutex
+	sources   map[Digest]*source
+	evaluated list.List // of Digest, oldest first
+	bytes     int
+	added     uint64
+	evicted   uint64
+}
+
+type source struct {
+	text string
+	key  uint64        // in compiled
+	turn *list.Element // in evaluated; nil once loaded
+	used atomic.Bool   // since its last turn for eviction
+}
+
+// NewCache returns an empty cache, which must be closed.
+func NewCache() (*Cache, error) {
+	compiled, err := ristretto.NewCache(&ristretto.Config[uint64, *Script]{
+		NumCounters: 10_000, MaxCost: maxCompiledBytes, BufferItems: 64,
+	})
+	return &Cache{compiled: compiled, sources: map[Digest]*source{}}, err
+}
+
+// Close stops the cache's goroutines.
+func (c *Cache) Close() { c.compiled.Close() }
+
+// Get returns the script with this digest, or nil.
+func (c *Cache) Get(digest Digest) *Script {
+	c.mu.RLock()
+	src := c.sources[digest]
+	c.mu.RUnlock()
+	if src == nil {
+		return nil
+	}
+	if !src.used.Load() {
+		src.used.Store(true)
+	}
+	if s, ok := c.compiled.Get(src.key); ok {
+		return s
+	}
+	s, _ := Compile(src.text) // it compiled before
+	c.keepCompiled(src, s)
+	return s
+}
+
+func (c *Cache) keepCompiled(src *source, s *Script) {
+	c.compiled.Set(src.key, s, s.size)
+	c.compiled.Wait() // or each request of a pipeline would compile it again
+}
+
+// Contains reports whether Get would find digest.
+func (c *Cache) Contains(digest Digest) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.sources[digest] != nil
+}
+
+// Evaluate returns the script with this source, and remembers it until newer
+// ones push it out.
+func (c *Cache) Evaluate(text []byte) (*Script, error) {
+	if s := c.Get(Sum(text)); s != nil {
+		return s, nil
+	}
+	s, err := c.add(string(text), false)
+	if errors.Is(err, ErrFull) {
+		err = nil // it can run all the same
+	}
+	return s, err
+}
+
+// Load remembers the script until Flush.
+func (c *Cache) Load(text []byte) (*Script, error) { return c.add(string(text), true) }
+
+func (c *Cache) add(text string, loaded bool) (*Script, error) {
+	s := c.Get(Sum([]byte(text)))
+	if s == nil {
+		var err error
+		if s, err = Compile(text); err != nil {
+			return nil, err
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	src := c.sources[s.Digest]
+	if src == nil {
+		if !c.makeRoom(len(text)+sourceOverhead, loaded) {
+			return s, ErrFull
+		}
+		c.added++
+		src = &source{text: text, key: c.added, turn: c.evaluated.PushBack(s.Digest)}
+		c.sources[s.Digest] = src
+		c.bytes += len(text) + sourceOverhead
+		c.keepCompiled(src, s)
+	}
+	if loaded && src.turn != nil {
+		c.evaluated.Remove(src.turn)
+		src.turn = nil
+	}
+	return s, nil
+}
+
+// makeRoom evicts scripts that were only evaluated, sparing once each that has
+// been used since it was last looked at.
+func (c *Cache) makeRoom(size int, loaded bool) bool {
+	for spared := 0; c.bytes+size > MaxCacheBytes || !loaded && c.evaluated.Len() >= MaxEvaluated; {
+		turn := c.evaluated.Front()
+		if turn == nil {
+			return false
+		}
+		digest := turn.Value.(Digest)
+		src := c.sources[digest]
+		if src.used.Swap(false) && spared < MaxEvaluated {
+			c.evaluated.MoveToBack(turn)
+			spared++
+			continue
+		}
+		c.evaluated.Remove(turn)
+		delete(c.sources, digest)
+		c.compiled.Del(src.key)
+		c.bytes -= len(src.text) + sourceOverhead
+		c.evicted++
+	}
+	return true
+}
+
+// Flush forgets every script.
+func (c *Cache) Flush() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, src := range c.sources {
+		c.compiled.Del(src.key)
+	}
+	c.sources, c.bytes = map[Digest]*source{}, 0
+	c.evaluated.Init()
+}
+
+// CacheStats describes a Cache.
+type CacheStats struct {
+	Scripts, Bytes int
+	Evicted        uint64
+}
+
+// Stats returns the current figures.
+func (c *Cache) Stats() CacheStats {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return CacheStats{Scripts: len(c.sources), Bytes: c.bytes, Evicted: c.evicted}
+}
