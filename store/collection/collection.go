@@ -163,7 +163,7 @@ func (c *Collection) walkAll(yield func(Entry) bool) {
 
 // Scan visits about count entries of a hash, set or sorted set, and returns the
 // cursor to go on from. A scan from cursor 0 back to 0 visits every entry that
-// was there throughout, some perhaps twice.
+// was there throughout.
 func (c *Collection) Scan(cursor uint64, count int, visit func(Entry)) uint64 {
 	if c.table != nil {
 		return c.table.scan(cursor, count, visit)

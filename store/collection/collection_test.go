@@ -104,7 +104,7 @@ func TestScanMissesNothingWhileTheTableResizes(t *testing.T) {
 
 func TestRandomEntriesAreFair(t *testing.T) {
 	const each = 400
-	for _, shape := range []struct{ entries, padding, sample int }{{20, 0, 0}, {300, 0, 0}, {300, 300, 0}, {20, 0, 5}, {300, 0, 10}, {300, 0, 100}} {
+	for _, shape := range []struct{ entries, padding, sample int }{{20, 0, 0}, {300, 0, 0}, {300, 600, 0}, {20, 0, 5}, {300, 0, 10}, {300, 0, 100}} {
 		c, hits := filled(engine.KindSet, shape.entries, shape.padding), map[string]int{}
 		for range each * shape.entries / max(shape.sample, 1) {
 			if shape.sample == 0 {

@@ -264,9 +264,9 @@ func checkTable(t *table, count int) error {
 	}
 	for i := range t.buckets {
 		b, held := t.bucket(i), 0
-		size += cap(b.inline)
-		for l := b.links; l != nil; l = l.next {
-			size += linkSize + cap(l.entry)
+		size += b.footprint()
+		for _, o := range b.outliers {
+			size += cap(o.entry)
 		}
 		b.walk(func(e Entry) bool {
 			entrySize, _ := e.encodedSize()
@@ -274,8 +274,8 @@ func checkTable(t *table, count int) error {
 			held++
 			return true
 		})
-		if count -= held; held != b.count || held > t.longest {
-			return fmt.Errorf("bucket %d holds %d, counts %d, longest is %d", i, held, b.count, t.longest)
+		if count -= held; held != b.len() || held > t.longest {
+			return fmt.Errorf("bucket %d holds %d, counts %d, longest is %d", i, held, b.len(), t.longest)
 		}
 	}
 	if size != t.size || load != t.load || count != 0 {

@@ -1,35 +1,28 @@
 package collection
 
 import (
-	"bytes"
 	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
 )
 
 const (
-	// An entry above inlineLimit bytes is allocated alone, so that writes to
-	// its neighbours do not move it.
-	inlineLimit = 256
-
 	// A table's load is the sum of its entries' weights, which grow with both
 	// their number and their size. It is kept between these bounds per bucket.
-	splitLoad = 512
-	mergeLoad = 192
+	splitLoad = 4096
+	mergeLoad = 1536
 
 	// pageBuckets fills one of the allocator's size classes.
-	pageBuckets = 204
+	pageBuckets = 146
 
 	// What the allocator spends on each structure.
-	tableSize  = 64
-	bucketSize = 40
-	linkSize   = 32
-	sliceSize  = 24
+	tableSize = 64
+	sliceSize = 24
 )
 
 // A table finds entries by key. It is a linear hash table, which grows and
-// shrinks by one bucket at a time and so never stops to rehash. Buckets are
-// chunks, which leaves the collector one pointer to follow for several entries.
+// shrinks by one bucket at a time and so never stops to rehash. A hash's low
+// bits choose the bucket, and its top 16 are the tag within it.
 type table struct {
 	// Each table has its own secret seed. With a shared one, filling a table
 	// in another's scan order would crowd a few buckets.
@@ -41,18 +34,6 @@ type table struct {
 	longest int // no bucket has ever held more entries
 }
 
-type bucket struct {
-	inline chunk
-	links  *link
-	count  int // entries of both sorts
-}
-
-// A link holds one entry that is too large to be inline.
-type link struct {
-	entry chunk
-	next  *link
-}
-
 func newTable() *table {
 	t := &table{seed: maphash.MakeSeed()}
 	t.addBucket()
@@ -61,9 +42,9 @@ func newTable() *table {
 
 func weight(entrySize int) int {
 	if entrySize > inlineLimit {
-		return splitLoad / 4
+		return splitLoad / 16
 	}
-	return entrySize + 32
+	return entrySize + 48
 }
 
 func (t *table) bucket(i int) *bucket {
@@ -79,27 +60,15 @@ func (t *table) mask(hash uint64) uint64 {
 	return mask
 }
 
-func (t *table) home(key []byte) *bucket {
+func (t *table) home(key []byte) (b *bucket, tag uint16) {
 	hash := maphash.Bytes(t.seed, key)
-	return t.bucket(int(hash & t.mask(hash)))
-}
-
-// findLink returns the pointer to the link that has key, or to the chain's end.
-func (b *bucket) findLink(key []byte) **link {
-	l := &b.links
-	for *l != nil && !bytes.Equal((*l).entry.key(0), key) {
-		l = &(*l).next
-	}
-	return l
+	return t.bucket(int(hash & t.mask(hash))), uint16(hash >> 48)
 }
 
 func (t *table) get(key []byte) (Entry, bool) {
-	b := t.home(key)
-	if at, _ := b.inline.find(key); at >= 0 {
-		return b.inline.entry(at), true
-	}
-	if l := *b.findLink(key); l != nil {
-		return l.entry.entry(0), true
+	b, tag := t.home(key)
+	if _, entry := b.find(key, tag); entry != nil {
+		return entry.entry(0), true
 	}
 	return Entry{}, false
 }
@@ -107,50 +76,34 @@ func (t *table) get(key []byte) (Entry, bool) {
 // replace swaps the entry that has key, if any, for the encoded entry, if any.
 // It returns the order of the entry that it found.
 func (t *table) replace(key []byte, entry chunk) (order uint64, found bool) {
-	b := t.home(key)
-	from, to := len(b.inline), len(b.inline)
-	if at, _ := b.inline.find(key); at >= 0 {
-		from, to = at, b.inline.next(at)
-		order, found = b.inline.order(at), true
-		t.load -= weight(to - from)
-	} else if l := b.findLink(key); *l != nil {
-		old := (*l).entry
-		order, found = old.order(0), true
-		if len(old) == len(entry) {
-			copy(old, entry)
-			return order, true
-		}
-		t.load -= weight(len(old))
-		t.size -= linkSize + cap(old)
-		*l = (*l).next
+	b, tag := t.home(key)
+	i, old := b.find(key, tag)
+	if found = old != nil; found {
+		order = old.order(0)
 	}
+	if len(old) == len(entry) {
+		copy(old, entry)
+		return order, found
+	}
+	t.size -= b.footprint()
 	if found {
-		b.count--
+		t.load -= weight(len(old))
+		t.size -= b.remove(i)
 	}
 	if entry != nil {
-		b.count++
-		t.longest = max(t.longest, b.count)
 		t.load += weight(len(entry))
+		t.size += b.add(entry, tag)
+		t.longest = max(t.longest, b.len())
 	}
-	if len(entry) > inlineLimit {
-		b.links = &link{append(chunk(nil), entry...), b.links}
-		t.size += linkSize + cap(b.links.entry)
-		entry = nil
-	}
-	t.setInline(b, b.inline.splice(from, to, entry).trimmed())
+	b.trim()
+	t.size += b.footprint()
 
 	if t.load > t.buckets*splitLoad {
 		t.split()
-	}
-	for t.buckets > 1 && t.load < t.buckets*mergeLoad {
+	} else if t.buckets > 1 && t.load < t.buckets*mergeLoad {
 		t.merge()
 	}
 	return order, found
-}
-
-func (t *table) setInline(b *bucket, inline chunk) {
-	t.size += cap(inline) - cap(b.inline)
-	b.inline = inline
 }
 
 func (t *table) addBucket() {
@@ -199,56 +152,48 @@ func (t *table) lastPair() (low, high *bucket) {
 func (t *table) split() {
 	t.addBucket()
 	low, high := t.lastPair()
-	var space [2 * splitLoad]byte
-	kept, moved := low.inline[:0], chunk(space[:0])
-	for at, end := 0, 0; at < len(low.inline); at = end {
-		end = low.inline.next(at)
-		if t.home(low.inline.key(at)) == low {
-			kept = append(kept, low.inline[at:end]...)
-		} else {
-			moved = append(moved, low.inline[at:end]...)
-			high.count++
-		}
-	}
-	t.setInline(low, append(chunk(nil), kept...))
-	t.setInline(high, append(chunk(nil), moved...))
-	for l := &low.links; *l != nil; {
-		if this := *l; t.home(this.entry.key(0)) == low {
-			l = &this.next
-		} else {
-			*l, this.next, high.links = this.next, high.links, this
-			high.count++
-		}
-	}
-	low.count -= high.count
+	old := t.take(low)
+	t.reserve(low, old.used()*9/16)
+	t.reserve(high, old.used()*9/16)
+	t.refile(&old)
 }
 
 func (t *table) merge() {
 	low, high := t.lastPair()
-	t.setInline(low, low.inline.splice(len(low.inline), len(low.inline), high.inline))
-	t.setInline(high, nil)
-	for l := high.links; l != nil; {
-		l, l.next, low.links = l.next, low.links, l
-	}
-	low.count += high.count
-	t.longest = max(t.longest, low.count)
-	*high = bucket{}
+	old := t.take(high)
+	t.reserve(low, low.used()+old.used())
 	t.dropBucket()
+	t.refile(&old)
 }
 
-// walk reports whether yield took all of the bucket's entries.
-func (b *bucket) walk(yield func(Entry) bool) bool {
-	for at := 0; at < len(b.inline); at = b.inline.next(at) {
-		if !yield(b.inline.entry(at)) {
-			return false
+// take empties b and returns what it was, for refile.
+func (t *table) take(b *bucket) bucket {
+	old := *b
+	*b = bucket{}
+	t.size -= old.footprint()
+	return old
+}
+
+func (t *table) reserve(b *bucket, size int) {
+	t.size -= b.footprint()
+	b.resize(size)
+	t.size += b.footprint()
+}
+
+// refile moves the entries of old to the buckets where they now belong.
+func (t *table) refile(old *bucket) {
+	for i := range old.len() {
+		entry, tag := old.at(i)
+		b, _ := t.home(entry.key(0))
+		t.size -= b.footprint()
+		if i < old.slots {
+			t.size += b.add(entry, tag)
+		} else {
+			b.outliers = append(b.outliers, outlier{entry, tag})
 		}
+		t.size += b.footprint()
+		t.longest = max(t.longest, b.len())
 	}
-	for l := b.links; l != nil; l = l.next {
-		if !yield(l.entry.entry(0)) {
-			return false
-		}
-	}
-	return true
 }
 
 func (t *table) walk(yield func(Entry) bool) {
@@ -256,16 +201,28 @@ func (t *table) walk(yield func(Entry) bool) {
 	}
 }
 
-// scan visits whole buckets from cursor until it has seen count entries. The
-// cursor counts through hashes with their bits reversed. In that order a bucket
-// is one interval, which splitting only divides, so no entry is passed over.
+// scan visits about count entries from cursor on. It goes through hashes in the
+// order of their reversed bits, in which a bucket is one interval however the
+// table has been resized. A cursor is the hash to go on from.
 func (t *table) scan(cursor uint64, count int, visit func(Entry)) uint64 {
+	const partBits = 6 // a step may end after any of a bucket's 64 parts
 	for {
 		mask := t.mask(cursor)
 		b := t.bucket(int(cursor & mask))
-		b.walk(func(e Entry) bool { visit(e); return true })
-		cursor = bits.Reverse64(bits.Reverse64(cursor|^mask) + 1)
-		if count -= b.count; cursor == 0 || count <= 0 {
+		first, last := bits.Reverse64(cursor), bits.Reverse64(cursor|^mask)
+		if count < b.len() {
+			part := bits.Reverse64(^mask) >> partBits // its width, less one
+			end := first | part
+			last = end + min(last-end, uint64(count<<partBits/b.len())*(part+1))
+		}
+		b.walk(func(e Entry) bool {
+			if place := bits.Reverse64(maphash.Bytes(t.seed, e.Key)); first <= place && place <= last {
+				visit(e)
+				count--
+			}
+			return true
+		})
+		if cursor = bits.Reverse64(last + 1); cursor == 0 || count <= 0 {
 			return cursor
 		}
 	}
@@ -277,16 +234,9 @@ func (t *table) scan(cursor uint64, count int, visit func(Entry)) uint64 {
 func (t *table) random() (Entry, int) {
 	for {
 		i, index := rand.IntN(t.buckets), rand.IntN(t.longest)
-		b := t.bucket(i)
-		if index >= b.count {
-			continue
+		if b := t.bucket(i); index < b.len() {
+			entry, _ := b.at(index)
+			return entry.entry(0), i*t.longest + index
 		}
-		place := i*t.longest + index
-		for l := b.links; l != nil; l, index = l.next, index-1 {
-			if index == 0 {
-				return l.entry.entry(0), place
-			}
-		}
-		return b.inline.entry(b.inline.skip(0, index)), place
 	}
 }
