@@ -1,10 +1,11 @@
-// Package pacer keeps the Go heap close to the store's memory limit.
+// Package pacer keeps the Go heap within the store's memory limit.
 //
-// Large collections live on the heap, which by default doubles between
-// collections. The pacer allows that only while the store has room to spare.
-// It sets the collector's percentage, not a memory limit, so that memory which
+// Large collections live on the heap, which costs more than their sizes in
+// three ways. Garbage is held to a small allowance once the store is full.
+// Fragmentation is counted against the limit. Freed memory is given back.
+//
+// The pacer sets the collector's percentage, not a memory limit, so that what
 // the store does not count, such as client buffers, cannot make it run nonstop.
-//
 // The settings are the process's, so this is for the binary, not for embedders.
 package pacer
 
@@ -17,8 +18,10 @@ import (
 
 const (
 	// Garbage may take 1/garbageShare of the limit, plus minGarbage, beyond the limit.
-	garbageShare = 16
-	minGarbage   = 4 << 20
+	garbageShare = 12
+	minGarbage   = 2 << 20
+	// Collections smaller than this in all leave the collector at its defaults.
+	negligible = 1 << 20
 
 	minPercent = 5
 	maxPercent = 100
@@ -31,34 +34,56 @@ const (
 // Store is the memory that the heap has to fit in with, in bytes.
 type Store interface {
 	Limit() int64
-	Used() int64
-	// HeapUsed is the part of Used that is on the heap.
+	// ArenaResident is the store's memory outside the heap.
+	ArenaResident() int64
+	// HeapUsed is the part of the heap that counts against the limit.
 	HeapUsed() int64
+	// ChargeHeap adds to HeapUsed.
+	ChargeHeap(bytes int64)
+}
+
+// heapState is the runtime's account of the heap, in bytes.
+type heapState struct {
+	live  int64 // as the last collection found it
+	waste int64 // gaps between objects, and the allocator's tables
+	free  int64 // wholly unused, but resident
+}
+
+func readHeap() heapState {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"},
+		{Name: "/memory/classes/heap/unused:bytes"},
+		{Name: "/memory/classes/metadata/other:bytes"},
+		{Name: "/memory/classes/heap/free:bytes"},
+	}
+	metrics.Read(samples)
+	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	return heapState{live: value(0), waste: value(1) + value(2), free: value(3)}
+}
+
+type pacer struct {
+	store   Store
+	percent int
+	waste   int64 // what the pacer has charged to the store
+	objects int64 // the store's own share of the heap at the last step
+	peak    int64 // the most that has been since memory was last given back
 }
 
 // Run paces the collector until ctx is done.
 func Run(ctx context.Context, s Store) {
-	current := maxPercent
-	defer debug.SetGCPercent(debug.SetGCPercent(current))
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	var last, peak int64
+	p := pacer{store: s, percent: maxPercent}
+	defer debug.SetGCPercent(debug.SetGCPercent(p.percent))
 	for {
-		limit, charged := s.Limit(), s.HeapUsed()
-		// What a deleted collection leaves would otherwise stay resident until
-		// the heap next fills, while the arena grows into the same allowance.
-		if peak = max(peak, charged); peak-charged > garbageAllowance(limit) {
+		before, percent := p.objects, p.percent
+		if p.step(readHeap()) {
 			debug.FreeOSMemory()
-			peak = charged
 		}
-		metrics.Read(live)
-		// Each change stops the world, so small ones are not worth making.
-		if want := percent(limit, s.Used()-charged, charged, int64(live[0].Value.Uint64())); want < current*7/8 || want > current*5/4 {
-			current = want
-			debug.SetGCPercent(current)
+		if p.percent != percent {
+			debug.SetGCPercent(p.percent)
 		}
 		interval := idleInterval
-		if charged != last {
-			interval, last = busyInterval, charged
+		if p.objects != before {
+			interval = busyInterval
 		}
 		select {
 		case <-ctx.Done():
@@ -68,14 +93,34 @@ func Run(ctx context.Context, s Store) {
 	}
 }
 
-func garbageAllowance(limit int64) int64 { return limit/garbageShare + minGarbage }
+// step updates the charge for waste and the percentage, and reports whether to
+// collect and give memory back now.
+func (p *pacer) step(heap heapState) (release bool) {
+	limit := p.store.Limit()
+	allowance := limit/garbageShare + minGarbage
+	p.objects = p.store.HeapUsed() - p.waste
 
-// percent returns how far the heap may grow beyond the live bytes that the last
-// collection found, given the store's bytes in the arena and on the heap.
-func percent(limit, arena, charged, live int64) int {
-	if charged < minGarbage/4 {
-		return maxPercent
+	waste, percent := int64(0), maxPercent
+	if p.objects >= negligible {
+		// Gaps that garbage leaves are soon refilled, and are within its allowance.
+		// The cap keeps other users of the heap from evicting much.
+		waste = min(max(heap.waste-allowance/2, 0), p.objects/3)
+		room := max(limit-p.store.ArenaResident()-waste-heap.live, 0) + allowance
+		percent = int(min(max(100*room/max(heap.live, 1), minPercent), maxPercent))
+		release = heap.free > room+allowance/2
 	}
-	room := max(limit-arena-live, 0) + garbageAllowance(limit)
-	return int(min(max(100*room/max(live, 1), minPercent), maxPercent))
+	p.store.ChargeHeap(waste - p.waste)
+	p.waste = waste
+	// Each change stops the world, so small ones are not worth making.
+	if percent < p.percent*7/8 || percent > p.percent*5/4 || percent == maxPercent {
+		p.percent = percent
+	}
+
+	// What deleted collections leave would otherwise stay resident until the
+	// heap next fills, while the arena grows into the room that they made.
+	if p.peak = max(p.peak, p.objects); release || p.peak-p.objects > allowance {
+		p.peak = p.objects
+		return true
+	}
+	return false
 }

@@ -1,63 +1,48 @@
 package pacer
 
-import (
-	"context"
-	"runtime/metrics"
-	"sync"
-	"sync/atomic"
-	"testing"
-	"time"
-)
+import "testing"
 
 const mib = 1 << 20
 
-func TestPercent(t *testing.T) {
-	for name, test := range map[string]struct {
-		limit, arena, charged, live int64
-		want                        int
+// fakeStore has a limit of 240 MiB, which allows 22 MiB of garbage.
+type fakeStore struct{ arena, objects, charged int64 }
+
+func (*fakeStore) Limit() int64             { return 240 * mib }
+func (s *fakeStore) ArenaResident() int64   { return s.arena }
+func (s *fakeStore) HeapUsed() int64        { return s.objects + s.charged }
+func (s *fakeStore) ChargeHeap(bytes int64) { s.charged += bytes }
+
+func TestPacerFollowsTheStore(t *testing.T) {
+	store := new(fakeStore)
+	p := pacer{store: store, percent: maxPercent}
+	for _, step := range []struct {
+		name                              string
+		arena, objects, live, waste, free int64 // MiB
+		percent                           int
+		charged                           int64
+		release                           bool
 	}{
-		"no collections":      {256 * mib, 256 * mib, 0, 200 * mib, 100},
-		"room to spare":       {256 * mib, 0, 50 * mib, 50 * mib, 100},
-		"nearly full":         {256 * mib, 0, 200 * mib, 200 * mib, 38},
-		"full":                {256 * mib, 56 * mib, 200 * mib, 200 * mib, 10},
-		"mostly not counted":  {16 * mib, 8 * mib, 8 * mib, 250 * mib, 5},
-		"before a collection": {256 * mib, 0, 2 * mib, 0, 100},
+		{"only client buffers", 240, 0, 200, 50, 100, 100, 0, false},
+		{"room to spare", 0, 50, 50, 5, 0, 100, 0, false},
+		{"nearly full", 0, 200, 200, 5, 0, 31, 0, false},
+		{"full", 40, 200, 200, 5, 20, 11, 0, false},
+		{"fragmented", 30, 190, 190, 31, 0, 11, 20, false},
+		{"much lies free", 30, 190, 190, 31, 40, 11, 20, true},
+		{"a collection is deleted", 200, 30, 190, 100, 0, 11, 10, true},
+		{"mostly client buffers", 200, 30, 600, 100, 0, 5, 10, false},
+		{"flushed", 0, 0, 30, 100, 0, 100, 0, true},
 	} {
-		if got := percent(test.limit, test.arena, test.charged, test.live); got != test.want {
-			t.Errorf("%s: %d, want %d", name, got, test.want)
+		store.arena, store.objects = step.arena*mib, step.objects*mib
+		release := p.step(heapState{live: step.live * mib, waste: step.waste * mib, free: step.free * mib})
+		if p.percent != step.percent || store.charged != step.charged*mib || release != step.release {
+			t.Errorf("%s: percent %d, charged %d MiB, release %v; want %d, %d, %v",
+				step.name, p.percent, store.charged/mib, release, step.percent, step.charged, step.release)
 		}
 	}
 }
 
-// shrinkingStore loses its collections after the first look at it.
-type shrinkingStore struct{ looks atomic.Int64 }
-
-func (*shrinkingStore) Limit() int64 { return 64 * mib }
-func (*shrinkingStore) Used() int64  { return 64 * mib }
-
-func (s *shrinkingStore) HeapUsed() int64 {
-	if s.looks.Add(1) == 1 {
-		return 32 * mib
-	}
-	return 0
-}
-
-func TestDeletedCollectionsAreCollectedOnce(t *testing.T) {
-	forced := func() uint64 {
-		sample := []metrics.Sample{{Name: "/gc/cycles/forced:gc-cycles"}}
-		metrics.Read(sample)
-		return sample[0].Value.Uint64()
-	}
-	before, store := forced(), new(shrinkingStore)
-	ctx, cancel := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	running.Go(func() { Run(ctx, store) })
-	for store.looks.Load() < 4 {
-		time.Sleep(busyInterval)
-	}
-	cancel()
-	running.Wait()
-	if got := forced() - before; got != 1 {
-		t.Errorf("%d collections were forced, want 1", got)
+func TestTheRuntimeHasTheMetrics(t *testing.T) {
+	if heap := readHeap(); heap.waste <= 0 {
+		t.Errorf("readHeap() = %+v", heap)
 	}
 }

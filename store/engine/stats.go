@@ -104,3 +104,12 @@ func (tx *Tx) Len() int64 {
 	}
 	return items
 }
+
+// ChargeHeap counts so many more bytes, or fewer, as part of HeapUsed. It is
+// for what objects cost beyond their own sizes, such as fragmentation.
+func (e *Engine) ChargeHeap(bytes int64) { e.pool.chargeHeap(bytes) }
+
+// ArenaResident returns the bytes of the arena's pages that are in memory, used or free.
+func (e *Engine) ArenaResident() int64 {
+	return e.Used() - e.HeapUsed() + int64(e.pool.warmPages())*pageSize
+}
