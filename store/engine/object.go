@@ -84,7 +84,7 @@ func (it Item) due() Time {
 
 // SetObject stores an object at k, replacing any item there.
 func (tx *Tx) SetObject(k Key, o Object, a Attrs) (Item, error) {
-	if err := tx.checkWrite(k, 0); err != nil {
+	if err := tx.CheckWrite(k, 0); err != nil {
 		return Item{}, err
 	}
 	old, exists := tx.Peek(k)

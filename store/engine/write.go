@@ -6,7 +6,7 @@ package engine
 // Set does not refuse a write for lack of memory, so that a command cannot fail
 // half way. Call MakeRoom before locking.
 func (tx *Tx) Set(k Key, value []byte, a Attrs) (Item, error) {
-	if err := tx.checkWrite(k, len(value)); err != nil {
+	if err := tx.CheckWrite(k, len(value)); err != nil {
 		return Item{}, err
 	}
 	old, exists := tx.Peek(k)
@@ -47,7 +47,9 @@ func (it Item) suits(length int) bool {
 	return !it.r.isObject() && spare >= 0 && spare <= length/16
 }
 
-func (tx *Tx) checkWrite(k Key, length int) error {
+// CheckWrite returns the error that storing a value of this length at k would
+// meet, so that several writes can be checked before any is made.
+func (tx *Tx) CheckWrite(k Key, length int) error {
 	switch {
 	case tx.e.closed.Load():
 		return ErrClosed
@@ -183,7 +185,7 @@ func (tx *Tx) WriteAt(k Key, offset int, data []byte) (Item, error) {
 		was = it.Len()
 	}
 	length := max(was, offset+len(data))
-	if err := tx.checkWrite(k, length); err != nil {
+	if err := tx.CheckWrite(k, length); err != nil {
 		return Item{}, err
 	}
 	hooked := tx.hooked(tx.shardOf(k))

@@ -1,0 +1,98 @@
+package resp
+
+import "github.com/tandemcache/tandem/store/engine"
+
+// request is one command and its arguments. Unless it has been cloned, it
+// aliases the input and is valid only while the command runs.
+type request struct {
+	// command is nil if the name is unknown or the arguments do not fit it.
+	command *command
+	args    [][]byte     // the name first
+	keys    []engine.Key // the declared keys, in the order of the declaration
+	size    int          // bytes on the wire
+}
+
+// resolve finds the command for r.args and hashes its keys, which it appends to
+// keys. It returns the longer slice.
+func (s *Server) resolve(r *request, keys []engine.Key) []engine.Key {
+	start := len(keys)
+	r.command = s.commands.match(r.args)
+	switch cmd := r.command; {
+	case cmd == nil:
+	case cmd.soleKey > 0:
+		keys = append(keys, s.engine.Key(r.args[cmd.soleKey]))
+	default:
+		for position := range cmd.keyPositions(r.args) {
+			keys = append(keys, s.engine.Key(r.args[position]))
+		}
+	}
+	r.keys = keys[start:len(keys):len(keys)]
+	return keys
+}
+
+// shards returns the locks that r needs.
+func (s *Server) shards(r *request) (set engine.ShardSet) {
+	if r.command.flags&locksAll != 0 {
+		return s.engine.AllShards()
+	}
+	for _, k := range r.keys {
+		set |= s.engine.ShardOf(k)
+	}
+	return set
+}
+
+// batch is the requests that have been parsed ahead, so that the cache misses
+// of their keys overlap.
+type batch struct {
+	requests [engine.BatchSize]request
+	count    int
+	args     [][]byte
+	keys     []engine.Key
+}
+
+// fill parses a batch from the front of in, and prefetches for it.
+func (c *conn) fill(b *batch, in []byte) error {
+	b.count, b.args, b.keys = 0, b.args[:0], b.keys[:0]
+	for len(in) > 0 && b.count < len(b.requests) && len(b.keys) < engine.BatchSize {
+		start := len(b.args)
+		args, size, err := c.framer.next(in, b.args, c.user == nil)
+		b.args = args
+		if size == 0 {
+			if b.count == 0 {
+				return err
+			}
+			// The requests before this one may change how it is to be read, or
+			// not all run. It gets its verdict when it is first in a batch.
+			c.framer = framer{}
+			break
+		}
+		r := &b.requests[b.count]
+		r.args, r.size = args[start:len(args):len(args)], size
+		b.keys = c.server.resolve(r, b.keys)
+		b.count++
+		in = in[size:]
+	}
+	if len(b.keys) > 1 {
+		c.tx.Prefetch(b.keys)
+	}
+	return nil
+}
+
+// release drops what one very wide request has left behind.
+func (b *batch) release() {
+	const keep = 4096
+	if cap(b.args) > keep {
+		*b = batch{}
+	}
+}
+
+// eachKey calls visit for each key of a request that may have many, prefetching
+// as it goes.
+func (c *conn) eachKey(r *request, visit func(i int, k engine.Key)) {
+	for i, k := range r.keys {
+		if i%engine.BatchSize == 0 && i > 0 {
+			c.tx.Prefetch(r.keys[i:])
+		}
+		visit(i, k)
+	}
+}

@@ -1,0 +1,129 @@
+package resp
+
+import (
+	"github.com/tandemcache/tandem/internal/auth"
+	"github.com/tandemcache/tandem/internal/wire"
+	"github.com/tandemcache/tandem/store/engine"
+)
+
+// conn is one client's protocol state. It is kept small, since most
+// connections are idle: a feature hangs its state from a pointer.
+type conn struct {
+	reply
+	server *Server
+	wire   *wire.Conn
+	loop   *loop
+	tx     *engine.Tx
+
+	user   *auth.User // nil until the client logs in
+	db     int
+	framer framer
+	// nested is true while a transaction or script runs commands under its own
+	// locks. A command must then finish at once: it cannot wait or yield.
+	nested bool
+	// job is the rest of a long command; see stepwise.
+	job func() (done bool)
+}
+
+func (c *conn) peer() auth.Peer { return auth.Peer{Addr: c.wire.Remote.Addr()} }
+
+func (c *conn) setUser(u *auth.User) {
+	c.user = u
+	c.wire.SetGuest(u == nil)
+}
+
+// Serve implements wire.Handler.
+func (c *conn) Serve(in []byte) (consumed int) {
+	c.tx.Select(c.db)
+	if c.job != nil && !c.stepJob() {
+		return 0
+	}
+	b := &c.loop.batch
+	defer b.release()
+	for consumed < len(in) {
+		if err := c.fill(b, in[consumed:]); err != nil {
+			c.fail(err)
+			c.wire.CloseAfterReply()
+			return len(in)
+		}
+		if b.count == 0 {
+			break
+		}
+		for i := range b.count {
+			r := &b.requests[i]
+			if !c.wire.Continue() || len(r.args) > 0 && !c.dispatch(r) {
+				return consumed
+			}
+			consumed += r.size
+		}
+	}
+	return consumed
+}
+
+// Close implements wire.Handler.
+func (c *conn) Close() {}
+
+// stepwise runs a command whose work grows with the keyspace, letting other
+// clients run between steps. The command must hold no lock unless it is nested,
+// and step must not use the request, which is gone after the first call.
+func (c *conn) stepwise(step func() (done bool)) {
+	if c.nested {
+		for !step() {
+		}
+		return
+	}
+	c.job = step
+	c.stepJob()
+}
+
+func (c *conn) stepJob() (done bool) {
+	if done = c.job(); done {
+		c.job = nil
+	} else {
+		c.wire.Yield()
+	}
+	return done
+}
+
+// read returns the item at k for a command that only reads, and counts the hit
+// or miss.
+func (c *conn) read(k engine.Key) (engine.Item, bool) {
+	it, ok := c.tx.Get(k)
+	c.countLookup(k, ok)
+	return it, ok
+}
+
+// inspect is read for a command that does not use the value, such as TTL.
+func (c *conn) inspect(k engine.Key) (engine.Item, bool) {
+	it, ok := c.tx.Peek(k)
+	c.countLookup(k, ok)
+	return it, ok
+}
+
+func (c *conn) countLookup(k engine.Key, hit bool) {
+	if hit {
+		c.loop.traffic.Hits.Add(1)
+		return
+	}
+	c.loop.traffic.Misses.Add(1)
+	c.notify(eventKeyMiss, "keymiss", k)
+}
+
+// readKind is read for an item that must be of one kind.
+func (c *conn) readKind(k engine.Key, kind engine.Kind) (engine.Item, bool, error) {
+	it, ok := c.read(k)
+	if ok && it.Kind() != kind {
+		return it, false, errWrongType
+	}
+	return it, ok, nil
+}
+
+// peekKind returns the item that a command is about to write, which must be of
+// one kind.
+func (c *conn) peekKind(k engine.Key, kind engine.Kind) (engine.Item, bool, error) {
+	it, ok := c.tx.Peek(k)
+	if ok && it.Kind() != kind {
+		return it, false, errWrongType
+	}
+	return it, ok, nil
+}

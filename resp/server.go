@@ -1,0 +1,81 @@
+// Package resp serves the store over RESP2 and RESP3, the protocols of Redis.
+//
+// Requests are framed (frame.go), looked up in one command table (command.go),
+// and checked, locked and run by the dispatcher (dispatch.go). Each family of
+// commands has a file that declares its entries beside their handlers. The
+// package opens no sockets: it is a [wire.Frontend].
+package resp
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/tandemcache/tandem/internal/auth"
+	"github.com/tandemcache/tandem/internal/wire"
+	"github.com/tandemcache/tandem/store/engine"
+)
+
+// Server is the state that the RESP connections of one server share.
+type Server struct {
+	hub      *wire.Hub
+	engine   *engine.Engine
+	auth     *auth.Authority
+	commands *table
+
+	// slowMicros is the duration from which a command counts as slow. If it is
+	// negative, none does.
+	slowMicros atomic.Int64
+	// eventMask has the classes of keyspace event that are to be published.
+	eventMask    atomic.Uint32
+	publishEvent func(c *conn, event string, k engine.Key)
+
+	mu    sync.Mutex
+	loops map[*wire.Worker]*loop
+}
+
+// New returns a frontend for the hub's store.
+func New(hub *wire.Hub, authority *auth.Authority) *Server {
+	s := &Server{hub: hub, engine: hub.Engine, auth: authority, commands: newTable(families()), loops: make(map[*wire.Worker]*loop)}
+	s.slowMicros.Store(10_000)
+	return s
+}
+
+// Protocol implements wire.Frontend.
+func (*Server) Protocol() wire.Protocol { return wire.RESP }
+
+// Refusal implements wire.Frontend.
+func (*Server) Refusal() []byte { return []byte("-ERR max number of clients reached\r\n") }
+
+// Open implements wire.Frontend.
+func (s *Server) Open(w *wire.Conn) wire.Handler {
+	c := &conn{server: s, wire: w, loop: s.loopOf(w.Worker), tx: w.Worker.Tx, reply: reply{w: w.Worker}}
+	c.setUser(s.auth.Admit(c.peer()))
+	return c
+}
+
+// loop is what the connections of one worker share.
+type loop struct {
+	batch   batch
+	traffic *wire.Traffic
+	stats   []commandStats // by command index
+	errors  errorCounts
+	scratch []byte // for any one handler to build a value in
+}
+
+func (s *Server) loopOf(w *wire.Worker) *loop {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.loops[w] == nil {
+		s.loops[w] = &loop{traffic: &w.Traffic[wire.RESP], stats: make([]commandStats, len(s.commands.all))}
+	}
+	return s.loops[w]
+}
+
+// eachLoop visits every worker's state, for summing statistics.
+func (s *Server) eachLoop(visit func(*loop)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.loops {
+		visit(l)
+	}
+}
