@@ -1,0 +1,173 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tandemcache/tandem/internal/mcclient"
+)
+
+const (
+	// silenceLimit is far above a request's timeout, so that a slow node still
+	// gets its deletes.
+	silenceLimit = 5 * time.Second
+	redialPause  = 100 * time.Millisecond
+	batchKeys    = 1024
+)
+
+var errSlow = errors.New("slow to answer")
+
+// A link is the connection to one node, and the work that waits for it.
+type link struct {
+	fleet *fleet
+	addr  string
+	wake  chan struct{}
+
+	// These belong to run.
+	markedAt time.Time
+	marked   bool  // the node has been seen to hold a marker
+	noteErr  error // why no file stands in for the marker
+
+	// The rest is guarded by fleet.mu.
+	queued      map[string]struct{} // deletes for the next round
+	queuedBytes int
+	sending     []string  // deletes of this round that are not acknowledged
+	asked       []*flight // fetches that are not answered, oldest first
+	problem     error     // while set, requests do not wait for this node
+}
+
+func (l *link) nudge() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (l *link) run(ctx context.Context) {
+	for {
+		began := time.Now()
+		connected, err := l.serve(ctx)
+		if err == nil {
+			return
+		}
+		// A connection that was dropped while idle is no outage yet.
+		if connected && time.Since(began) > redialPause && ctx.Err() == nil {
+			continue
+		}
+		l.setProblem(err)
+		l.unreached()
+		select {
+		case <-l.fleet.closing:
+			l.giveUp()
+			return
+		case <-time.After(redialPause):
+		}
+	}
+}
+
+// serve works on one connection, and returns no error once the fleet has closed.
+func (l *link) serve(ctx context.Context) (connected bool, err error) {
+	o := &l.fleet.options
+	conn, err := mcclient.Dial(ctx, l.addr, mcclient.Options{User: o.User, Password: o.Password, TLS: o.TLS, Timeout: silenceLimit})
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+	if err := l.mark(conn); err != nil {
+		return false, err
+	}
+	for closing := false; ; {
+		for worked := true; worked; {
+			if worked, err = l.round(conn); err != nil {
+				return true, err
+			}
+			l.setProblem(nil)
+		}
+		if closing {
+			return true, l.unmark(conn)
+		}
+		select {
+		case <-l.wake:
+		case <-l.fleet.closing:
+			closing = true
+		}
+	}
+}
+
+// round sends the queued deletes and then, once all are acknowledged, the
+// fetches that were queued by the same moment. A fetch that a later delete
+// overtakes has been called off by then.
+func (l *link) round(conn *mcclient.Conn) (worked bool, err error) {
+	f := l.fleet
+	if err := l.sendDeletes(conn); err != nil { // those that a broken connection left
+		return false, err
+	}
+	f.mu.Lock()
+	if len(l.queued) > 0 {
+		l.sending = slices.AppendSeq(make([]string, 0, len(l.queued)), maps.Keys(l.queued))
+		l.queued, l.queuedBytes = map[string]struct{}{}, 0
+	}
+	asked := l.asked
+	worked = len(l.sending)+len(asked) > 0
+	f.mu.Unlock()
+
+	// The node may have evicted its marker, or have been flushed.
+	if len(l.sending) > 0 && time.Since(l.markedAt) > time.Second {
+		if err := l.mark(conn); err != nil {
+			return false, err
+		}
+	}
+	if err := l.sendDeletes(conn); err != nil {
+		return false, err
+	}
+	for batch := range slices.Chunk(asked, batchKeys) {
+		keys := make([]string, len(batch))
+		for i, fl := range batch {
+			keys[i] = fl.key
+		}
+		if err := conn.Get(keys, func(i int, item *mcclient.Item) error { f.load(batch[i], item); return nil }); err != nil {
+			return false, err
+		}
+		f.mu.Lock()
+		l.asked = l.asked[len(batch):]
+		f.mu.Unlock()
+	}
+	return worked, nil
+}
+
+// sendDeletes may read l.sending unlocked: only this goroutine changes it.
+func (l *link) sendDeletes(conn *mcclient.Conn) error {
+	for batch := range slices.Chunk(l.sending, batchKeys) {
+		if err := conn.Delete(batch); err != nil {
+			return err
+		}
+		l.fleet.bridge.invalidations.Add(uint64(len(batch)))
+		l.fleet.mu.Lock()
+		l.sending = l.sending[len(batch):]
+		l.fleet.mu.Unlock()
+	}
+	return nil
+}
+
+// setProblem with an error also releases those who wait for the node.
+func (l *link) setProblem(err error) {
+	f := l.fleet
+	f.mu.Lock()
+	wasDown := l.problem != nil && l.problem != errSlow
+	if l.problem = err; err != nil {
+		for _, fl := range l.asked {
+			f.land(fl, Unknown)
+		}
+		l.asked = nil
+	}
+	f.mu.Unlock()
+	switch {
+	case err != nil && !wasDown:
+		f.options.Logger.Warn("upstream is unreachable", "addr", l.addr, "error", err)
+	case err == nil && wasDown:
+		f.options.Logger.Info("upstream is back", "addr", l.addr)
+	}
+}
