@@ -47,3 +47,21 @@ func (c *Collection) expireFlat(now engine.Time) {
 	c.flat = kept.trimmed()
 	c.findDue()
 }
+
+// ShiftDeadlines returns a patch to a hash with its fields' deadlines so many
+// milliseconds later. One that is malformed comes back as it was.
+func ShiftDeadlines(patch []byte, ms int64) []byte {
+	var shifted []byte
+	for rest := chunk(patch); len(rest) > 0; {
+		entry, after, ok := rest[1:].splitFirst()
+		if !ok {
+			return patch
+		}
+		e := entry.entry(0)
+		if e.Deadline() > 0 {
+			e.Order = uint64(e.Deadline().Add(ms))
+		}
+		shifted, rest = appendEntry(append(shifted, rest[0]), e), after
+	}
+	return shifted
+}

@@ -58,7 +58,7 @@ func NewApplier(e *engine.Engine, tokens Tokens) *Applier {
 func (a *Applier) Apply(records []byte) error {
 	defer clear(a.records[:]) // they would keep the caller's buffer alive
 	defer clear(a.keys[:])
-	a.parts.limit = a.tx.Engine().Limit()
+	a.parts.limit, a.parts.skew = a.tx.Engine().Limit(), -skewOf(a.tx.Engine())
 	for len(records) > 0 {
 		n, rest, err := a.parseBatch(records)
 		if err != nil {
@@ -95,9 +95,7 @@ func (a *Applier) parseBatch(records []byte) (n int, rest []byte, err error) {
 		if a.tokens == NewTokens {
 			r.attrs.CAS = 0
 		}
-		if r.attrs.Deadline != engine.Never {
-			r.attrs.Deadline = e.Timeline().FromUnixMilli(int64(r.attrs.Deadline))
-		}
+		r.attrs.Deadline = a.parts.skew.move(r.attrs.Deadline)
 	}
 	if highest > maxToken {
 		return 0, nil, errMalformed
@@ -187,12 +185,13 @@ func (a *Applier) patch(r *record, k engine.Key) error {
 	if !found {
 		return nil
 	}
+	patch := a.parts.skew.shift(it.Kind(), r.value)
 	c, isObject := it.Object().(*collection.Collection)
-	if !isObject || c.Apply(r.value) != nil {
+	if !isObject || c.Apply(patch) != nil {
 		tx.Delete(k)
 		return fmt.Errorf("%w: a patch does not fit its collection", ErrCorrupt)
 	}
-	if tx.ObjectChanged(k, it, r.value, nil); c.Len() == 0 {
+	if tx.ObjectChanged(k, it, patch, nil); c.Len() == 0 {
 		tx.Delete(k)
 	}
 	return nil

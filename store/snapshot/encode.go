@@ -10,7 +10,7 @@ import (
 // has selected. Those of one item must reach an Applier with none between them.
 func AppendItem(dst []byte, tx *engine.Tx, it engine.Item) []byte {
 	r := describe(tx, it)
-	return r.appendValue(dst, it, nil)
+	return r.appendValue(dst, it, skewOf(tx.Engine()), nil)
 }
 
 // AppendDelete appends a record that removes a key.
@@ -23,39 +23,32 @@ func AppendDelete(dst []byte, db int, key []byte) []byte {
 // CAS tokens have got, and any delayed flush.
 func AppendState(dst []byte, e *engine.Engine) []byte {
 	ceiling := record{op: opCeiling, attrs: engine.Attrs{CAS: e.CASCeiling()}}
-	flush := record{op: opFlushAt, attrs: engine.Attrs{Deadline: toUnix(e, e.PendingFlush())}}
+	flush := record{op: opFlushAt, attrs: engine.Attrs{Deadline: skewOf(e).move(e.PendingFlush())}}
 	return flush.append(ceiling.append(dst))
 }
 
 // describe returns an item's record, but for its op and value.
 func describe(tx *engine.Tx, it engine.Item) record {
 	r := record{db: tx.DB(), key: it.Key(), attrs: it.Attrs()}
-	r.attrs.Deadline = toUnix(tx.Engine(), r.attrs.Deadline)
+	r.attrs.Deadline = skewOf(tx.Engine()).move(r.attrs.Deadline)
 	r.chosenCAS = r.attrs.CAS > tx.Engine().CASCeiling()
 	return r
 }
 
-func toUnix(e *engine.Engine, t engine.Time) engine.Time {
-	if t == engine.Never {
-		return t
-	}
-	return engine.Time(e.Timeline().UnixMilli(t))
-}
-
 // appendValue appends r with the value of it. afterPart, if not nil, may take
 // the buffer away between the records of a large collection.
-func (r *record) appendValue(dst []byte, it engine.Item, afterPart func([]byte) []byte) []byte {
+func (r *record) appendValue(dst []byte, it engine.Item, s skew, afterPart func([]byte) []byte) []byte {
 	if object := it.Object(); object != nil {
 		r.op = opObject
-		return r.append(appendParts(dst, it.Kind(), object, afterPart))
+		return r.append(appendParts(dst, it.Kind(), object, s, afterPart))
 	}
 	r.op = opItem
 	return it.AppendValue(r.appendHead(dst, it.Len()))
 }
 
-func appendParts(dst []byte, kind engine.Kind, object engine.Object, afterPart func([]byte) []byte) []byte {
+func appendParts(dst []byte, kind engine.Kind, object engine.Object, s skew, afterPart func([]byte) []byte) []byte {
 	object.Export(func(patch []byte) bool {
-		part := record{op: opPart, attrs: engine.Attrs{Kind: kind}, value: patch}
+		part := record{op: opPart, attrs: engine.Attrs{Kind: kind}, value: s.shift(kind, patch)}
 		if dst = part.append(dst); afterPart != nil {
 			dst = afterPart(dst)
 		}
@@ -102,8 +95,7 @@ func AppendChanges(dst []byte, tx *engine.Tx, changes []engine.Change) []byte {
 			o := &outcomes[i]
 			o.replaced = o.replaced || c.Event != engine.Patched && c.Event != engine.Touched
 			if c.Event == engine.Patched && !o.replaced {
-				r := record{op: opPatch, db: c.DB, key: c.Key.Name, value: c.Patch}
-				dst = r.append(dst)
+				dst = appendPatch(dst, tx, c)
 			}
 		}
 	}
@@ -112,6 +104,17 @@ func AppendChanges(dst []byte, tx *engine.Tx, changes []engine.Change) []byte {
 		dst = o.append(dst, tx)
 	}
 	return dst
+}
+
+func appendPatch(dst []byte, tx *engine.Tx, c engine.Change) []byte {
+	r := record{op: opPatch, db: c.DB, key: c.Key.Name, value: c.Patch}
+	if s := skewOf(tx.Engine()); s != 0 {
+		tx.Select(c.DB)
+		if it, found := tx.Peek(c.Key); found {
+			r.value = s.shift(it.Kind(), c.Patch)
+		}
+	}
+	return r.append(dst)
 }
 
 type outcomeID struct {

@@ -95,7 +95,7 @@ func (s *saver) saveLarge(k engine.Key) {
 	s.tx.Lock(k)
 	if it, found := s.tx.Peek(k); found {
 		r := describe(s.tx, it)
-		s.block = r.appendValue(s.block, it, s.afterPart)
+		s.block = r.appendValue(s.block, it, skewOf(s.tx.Engine()), s.afterPart)
 		s.items++
 	}
 	s.tx.Unlock()

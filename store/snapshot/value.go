@@ -41,6 +41,7 @@ func (v *Value) size() int64 {
 // until it is whole.
 type assembler struct {
 	limit     int64 // a collection larger than this is given up
+	skew      skew  // from Unix time to the engine's
 	kind      engine.Kind
 	parts     *collection.Collection
 	oversized bool
@@ -58,7 +59,7 @@ func (a *assembler) addPart(r *record) error {
 	case a.oversized:
 		return nil
 	}
-	if err := a.parts.Apply(r.value); err != nil {
+	if err := a.parts.Apply(a.skew.shift(a.kind, r.value)); err != nil {
 		return fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}
 	if a.parts.Size() > a.limit {
@@ -78,7 +79,7 @@ func (a *assembler) finish(r *record, v *Value) error {
 		return nil
 	}
 	built := *a
-	*a = assembler{limit: a.limit}
+	a.kind, a.parts, a.oversized = engine.KindString, nil, false
 	switch {
 	case r.op != opObject || !built.building() || r.attrs.Kind != built.kind:
 		return errMalformed
@@ -99,22 +100,26 @@ const dumpTrailerSize = 10
 var ErrDumpChecksum = errors.New("wrong version or checksum")
 
 // AppendDump appends an item's value, kind and flags in a form that stands alone.
-func AppendDump(dst []byte, it engine.Item) []byte {
-	start := len(dst)
+func AppendDump(dst []byte, e *engine.Engine, it engine.Item) []byte {
 	r := record{attrs: engine.Attrs{Kind: it.Kind(), Flags: it.Flags()}}
-	dst = binary.LittleEndian.AppendUint16(r.appendValue(dst, it, nil), version)
+	return sealDump(r.appendValue(dst, it, skewOf(e), nil), len(dst))
+}
+
+// sealDump appends the trailer for the records from dst[start] on.
+func sealDump(dst []byte, start int) []byte {
+	dst = binary.LittleEndian.AppendUint16(dst, version)
 	return binary.LittleEndian.AppendUint64(dst, xxhash.Sum64(dst[start:]))
 }
 
 // ParseDump is the reverse of AppendDump, for bytes from anywhere. It fails with
-// [engine.ErrOutOfMemory] on a collection that takes more than limit bytes.
-func ParseDump(dump []byte, limit int64) (*Value, error) {
+// [engine.ErrOutOfMemory] on a collection that is too large for one write to e.
+func ParseDump(dump []byte, e *engine.Engine) (*Value, error) {
 	end := len(dump) - dumpTrailerSize
 	if end < 0 || binary.LittleEndian.Uint16(dump[end:]) != version ||
 		binary.LittleEndian.Uint64(dump[end+2:]) != xxhash.Sum64(dump[:end+2]) {
 		return nil, ErrDumpChecksum
 	}
-	parts := assembler{limit: limit}
+	parts := assembler{limit: e.MaxGrowth(), skew: -skewOf(e)}
 	for rest := dump[:end]; ; {
 		var r record
 		var err error
