@@ -178,4 +178,7 @@ func (c *Conn) close() {
 	c.dropBacklog()
 	c.settle()
 	c.Handler.Close()
+	if notify := c.Worker.Hub.OnClose.Load(); notify != nil {
+		(*notify)(c)
+	}
 }

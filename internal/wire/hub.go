@@ -31,6 +31,8 @@ type Hub struct {
 	Budget atomic.Int64
 	// Dropped counts connections closed for holding too much, by reason.
 	Dropped [dropReasons]atomic.Uint64
+	// OnClose, if set, is called on the worker of each connection that has closed.
+	OnClose atomic.Pointer[func(*Conn)]
 
 	held      atomic.Int64
 	lastID    atomic.Uint64

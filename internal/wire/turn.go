@@ -38,6 +38,7 @@ func (c *Conn) takeTurn(task func()) {
 	if now := int64(w.Tx.Now()); now-c.active.Load() >= 1000 {
 		c.active.Store(now)
 	}
+	w.stopwatch.start(c)
 	if task != nil {
 		task()
 		c.flush()
@@ -46,6 +47,7 @@ func (c *Conn) takeTurn(task func()) {
 		c.scheduled = true
 		c.Post(func() { c.scheduled = false })
 	}
+	w.stopwatch.stop(c)
 }
 
 // endTurn closes a connection that is finished, or whose handler has panicked.

@@ -36,6 +36,7 @@ type Worker struct {
 	references []reference
 	in         []byte
 	turns      sync.Mutex // held during each turn, for Barrier
+	stopwatch  stopwatch
 
 	mu       sync.Mutex
 	tasks    []func()
