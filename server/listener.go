@@ -1,0 +1,93 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"syscall"
+
+	"github.com/tandemcache/tandem/internal/wire"
+)
+
+// listener is a bound endpoint. Package net binds it, but it is kept as a file,
+// so that accepted sockets go to the event loops without becoming a net.Conn.
+type listener struct {
+	Endpoint
+	frontend wire.Frontend
+	addr     net.Addr
+	file     *os.File
+}
+
+func listen(f wire.Frontend, e Endpoint) (*listener, error) {
+	if (e.Address == "") == (e.Path == "") {
+		return nil, errors.New("an endpoint needs either an address or a path")
+	}
+	l := &listener{Endpoint: e, frontend: f}
+	if e.Path != "" {
+		return l, l.bindUnix()
+	}
+	return l, l.bindTCP()
+}
+
+func (l *listener) bindTCP() error {
+	// Under plain "tcp" a wildcard takes both families, which opens more than was
+	// asked for and clashes with the other family's wildcard.
+	network := "tcp"
+	if literal, err := netip.ParseAddrPort(l.Address); err == nil {
+		if network = "tcp6"; literal.Addr().Unmap().Is4() {
+			network = "tcp4"
+		}
+	}
+	var config net.ListenConfig
+	config.SetMultipathTCP(false)
+	bound, err := config.Listen(context.Background(), network, l.Address)
+	if err != nil {
+		return err
+	}
+	l.addr = bound.Addr()
+	l.file, err = bound.(*net.TCPListener).File()
+	return errors.Join(err, bound.Close())
+}
+
+func (l *listener) bindUnix() error {
+	removeAbandoned(l.Path)
+	bound, err := net.ListenUnix("unix", &net.UnixAddr{Name: l.Path})
+	if err != nil {
+		return err
+	}
+	if err = os.Chmod(l.Path, cmp.Or(l.Mode, 0o700)); err == nil {
+		l.addr = bound.Addr()
+		l.file, err = bound.File()
+	}
+	bound.SetUnlinkOnClose(err != nil)
+	return errors.Join(err, bound.Close())
+}
+
+// removeAbandoned removes a socket that nothing listens on, as a crash leaves
+// it. Anything else at the path stays, and binding then says so.
+func removeAbandoned(path string) {
+	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket {
+		return
+	}
+	if conn, err := net.Dial("unix", path); err == nil {
+		_ = conn.Close()
+	} else if errors.Is(err, syscall.ECONNREFUSED) {
+		_ = os.Remove(path)
+	}
+}
+
+func (l *listener) isLocal() bool {
+	tcp, isTCP := l.addr.(*net.TCPAddr)
+	return !isTCP || tcp.IP.IsLoopback()
+}
+
+func (l *listener) close() {
+	_ = l.file.Close()
+	if l.Path != "" {
+		_ = os.Remove(l.Path)
+	}
+}

@@ -1,0 +1,55 @@
+package server
+
+import (
+	"io"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tandemcache/tandem/internal/wire"
+)
+
+// plainSocket is a non-blocking socket as a wire.Transport. It remembers what
+// the poller has said, to spare the read that would only report EAGAIN.
+type plainSocket struct {
+	fd       int
+	readable bool
+	hungUp   bool // the end of input is waiting, and no event will say so again
+}
+
+func (s *plainSocket) notice(readable, hungUp bool) {
+	s.readable = s.readable || readable
+	s.hungUp = s.hungUp || hungUp
+}
+
+func (s *plainSocket) Read(p []byte) (int, error) {
+	if !s.readable && !s.hungUp {
+		return 0, wire.ErrWouldBlock
+	}
+	n, errno := receive(s.fd, p)
+	s.readable = n == len(p)
+	switch {
+	case errno == unix.EAGAIN:
+		return 0, wire.ErrWouldBlock
+	case errno != 0:
+		return 0, errno
+	case n == 0:
+		return 0, io.EOF
+	}
+	return n, nil
+}
+
+func (s *plainSocket) Write(p []byte) (sent int, err error) {
+	// Only EAGAIN promises an event, so a short write is followed by another.
+	for sent < len(p) {
+		n, errno := send(s.fd, p[sent:])
+		if errno == unix.EAGAIN {
+			return sent, wire.ErrWouldBlock
+		} else if errno != 0 {
+			return sent, errno
+		}
+		sent += n
+	}
+	return sent, nil
+}
+
+func (s *plainSocket) Close() { _ = unix.Close(s.fd) }

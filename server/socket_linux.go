@@ -1,0 +1,26 @@
+package server
+
+import (
+	"unsafe"
+
+	"github.com/panjf2000/gnet/v2/pkg/netpoll"
+	"golang.org/x/sys/unix"
+)
+
+func isHangUp(event netpoll.IOEvent, _ netpoll.IOFlags) bool {
+	return event&(unix.EPOLLRDHUP|netpoll.ErrEvents) != 0
+}
+
+// These calls cannot block, so they skip the scheduler's bookkeeping. The
+// socket calls are a little cheaper than read and write.
+
+func receive(fd int, p []byte) (int, unix.Errno) { return transfer(unix.SYS_RECVFROM, fd, p, 0) }
+
+func send(fd int, p []byte) (int, unix.Errno) {
+	return transfer(unix.SYS_SENDTO, fd, p, unix.MSG_NOSIGNAL)
+}
+
+func transfer(call uintptr, fd int, p []byte, flags uintptr) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
+	return int(n), errno
+}
