@@ -25,6 +25,11 @@ func (c *conn) dispatch(r *request) bool {
 			return true
 		}
 	}
+	if c.server.hub.Upstream.Active() {
+		if run, finished := c.readThrough(r); !run {
+			return finished
+		}
+	}
 	flags := r.command.flags
 	if flags&grows != 0 {
 		if err := c.tx.MakeRoom(r.size); err != nil {

@@ -19,6 +19,8 @@ func families() []family {
 		{"string", auth.String, stringCommands()},
 		{"string", auth.String, setStringCommands()},
 		{"generic", auth.Keyspace, expiryCommands()},
+		{"migration", auth.Keyspace, migrationCommands()},
+		{"migration", auth.Keyspace, importCommands()},
 
 		{"connection", auth.Connection, connectionCommands()},
 	}

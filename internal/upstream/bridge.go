@@ -27,12 +27,8 @@ import (
 	"github.com/tandemcache/tandem/store/engine"
 )
 
-// Options configure a Bridge. The zero value has no fleet; Attach adds one.
+// Options say how to deal with a fleet.
 type Options struct {
-	// Nodes are the old fleet's addresses, as its clients had them.
-	Nodes []string
-	// Hash is one of placement.Names. Several nodes need it.
-	Hash string
 	// User and Password are for nodes that ask for a login.
 	User, Password string
 	// TLS is nil for plain TCP.
@@ -45,8 +41,7 @@ type Options struct {
 	// default is the temporary directory.
 	Dir string
 	// Name tells the members of a cluster apart, and must outlast a restart.
-	Name   string
-	Logger *slog.Logger
+	Name string
 }
 
 // A State says what a Bridge does with its fleet.
@@ -65,40 +60,56 @@ const (
 
 // A Bridge connects a store to at most one fleet at a time.
 type Bridge struct {
-	store *engine.Engine
-	fleet atomic.Pointer[fleet]
-	txs   sync.Pool
+	store   *engine.Engine
+	fleet   atomic.Pointer[fleet]
+	txs     sync.Pool
+	log     *slog.Logger
+	witness witness
 
-	configuring sync.Mutex // guards options and changes of fleet
+	configuring sync.Mutex // guards these, and changes of fleet
+	nodes       []string
+	hash        string
 	options     Options
 	detaching   sync.WaitGroup
 
 	hits, misses, failures, invalidations, overflows atomic.Uint64
 }
 
-// New returns at once: the nodes are connected to in the background.
-func New(store *engine.Engine, options Options) (*Bridge, error) {
-	options.Timeout = cmp.Or(options.Timeout, 250*time.Millisecond)
-	options.QueueLimit = cmp.Or(options.QueueLimit, 64<<20)
-	options.Dir = cmp.Or(options.Dir, os.TempDir())
-	options.Logger = cmp.Or(options.Logger, slog.Default())
-	b := &Bridge{store: store, options: options}
+// New returns a bridge with no fleet and the default options.
+func New(store *engine.Engine, log *slog.Logger) *Bridge {
+	b := &Bridge{store: store, log: log, options: Options{}.withDefaults()}
 	b.txs.New = func() any { return store.NewTx() }
-	return b, b.Attach(options.Nodes, options.Hash)
+	b.witness.watch(store)
+	return b
 }
 
-// Active reports whether requests have to pass Admit. A nil Bridge is not active.
-func (b *Bridge) Active() bool { return b != nil && b.fleet.Load() != nil }
+func (o Options) withDefaults() Options {
+	o.Timeout = cmp.Or(o.Timeout, 250*time.Millisecond)
+	o.QueueLimit = cmp.Or(o.QueueLimit, 64<<20)
+	o.Dir = cmp.Or(o.Dir, os.TempDir())
+	return o
+}
+
+// Configure sets the options of the fleets that are attached later.
+func (b *Bridge) Configure(options Options) {
+	b.configuring.Lock()
+	defer b.configuring.Unlock()
+	b.options = options.withDefaults()
+}
+
+// Active reports whether requests have to pass Admit.
+func (b *Bridge) Active() bool { return b.fleet.Load() != nil }
 
 // Fleet returns what Attach was last given.
 func (b *Bridge) Fleet() (nodes []string, hash string) {
 	b.configuring.Lock()
 	defer b.configuring.Unlock()
-	return b.options.Nodes, b.options.Hash
+	return b.nodes, b.hash
 }
 
-// Attach sets the fleet, or with no nodes lets go of it. A node that is let go
-// misses later changes, and remembers that if it is attached again.
+// Attach sets the fleet: the nodes as their clients listed them, and one of
+// placement.Names. It connects in the background. With no nodes it lets go of
+// the fleet, which then misses changes and remembers so if it is attached again.
 func (b *Bridge) Attach(nodes []string, hash string) error {
 	locate, err := placement.New(hash, nodes)
 	if err != nil {
@@ -106,7 +117,7 @@ func (b *Bridge) Attach(nodes []string, hash string) error {
 	}
 	b.configuring.Lock()
 	defer b.configuring.Unlock()
-	if old := b.fleet.Load(); old != nil && slices.Equal(nodes, b.options.Nodes) {
+	if old := b.fleet.Load(); old != nil && slices.Equal(nodes, b.nodes) {
 		old.relocate(locate)
 	} else {
 		var next *fleet
@@ -119,7 +130,7 @@ func (b *Bridge) Attach(nodes []string, hash string) error {
 		}
 		b.fleet.Store(next)
 	}
-	b.options.Nodes, b.options.Hash = slices.Clone(nodes), hash
+	b.nodes, b.hash = slices.Clone(nodes), hash
 	return nil
 }
 
@@ -164,11 +175,8 @@ type NodeStatus struct {
 	Problem string
 }
 
-// Status may be called on a nil Bridge.
+// Status may be called at any time.
 func (b *Bridge) Status() Status {
-	if b == nil {
-		return Status{State: Detached}
-	}
 	s := Status{
 		State: Detached, Hits: b.hits.Load(), Misses: b.misses.Load(), Failures: b.failures.Load(),
 		Invalidations: b.invalidations.Load(), Overflows: b.overflows.Load(),

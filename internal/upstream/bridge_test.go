@@ -34,12 +34,14 @@ func newRig(t *testing.T, options upstream.Options, nodes ...*node) *rig {
 		t.Fatal(err)
 	}
 	t.Cleanup(r.store.Close)
+	var addrs []string
 	for _, n := range nodes {
-		options.Nodes = append(options.Nodes, n.addr)
+		addrs = append(addrs, n.addr)
 	}
 	options.Timeout, options.Dir = cmp.Or(options.Timeout, time.Minute), cmp.Or(options.Dir, t.TempDir())
-	options.Logger = slog.New(slog.DiscardHandler)
-	if r.Bridge, err = upstream.New(r.store, options); err != nil {
+	r.Bridge = upstream.New(r.store, slog.New(slog.DiscardHandler))
+	r.Configure(options)
+	if err := r.Attach(addrs, "ketama"); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(r.Close)
@@ -152,7 +154,7 @@ func TestNothingComesBack(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			nodes := []*node{newNode(t, "a"), newNode(t, "a")}
-			r := newRig(t, upstream.Options{Hash: "ketama"}, nodes...)
+			r := newRig(t, upstream.Options{}, nodes...)
 			lose(r)
 			expect(t, "value", r.get("a"), "")
 			eventually(t, "every node's delete", func() bool { return !nodes[0].has("a") && !nodes[1].has("a") })
@@ -295,7 +297,7 @@ func TestSettings(t *testing.T) {
 	table.Add(r.Settings()...)
 	accepts := func(name, value string) bool { return table.Set(settings.Pair{Name: name, Value: value}) == nil }
 	expect(t, "reading with no fleet", accepts("upstream-read-through", "yes"), false)
-	expect(t, "several nodes, no hash", accepts("upstream", n.addr+","+n.addr), false)
+	expect(t, "several nodes, no hash", accepts("upstream-hash", "") && accepts("upstream", n.addr+","+n.addr), false)
 	expect(t, "attach", accepts("upstream-hash", "gomemcache") && accepts("upstream", n.addr+","+n.addr), true)
 	expect(t, "attached", r.get("a"), "old")
 	expect(t, "pause", accepts("upstream-read-through", "no"), true)

@@ -133,7 +133,7 @@ func (f *fleet) stopLocked(reason string) {
 	if f.state != Stopped {
 		f.leave(Stopped, reason)
 		// The caller may hold shards, and the log may block.
-		go f.options.Logger.Warn("read-through has stopped, since the old fleet may hold stale values", "reason", reason)
+		go f.bridge.log.Warn("read-through has stopped, since the old fleet may hold stale values", "reason", reason)
 	}
 }
 

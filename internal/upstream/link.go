@@ -166,8 +166,8 @@ func (l *link) setProblem(err error) {
 	f.mu.Unlock()
 	switch {
 	case err != nil && !wasDown:
-		f.options.Logger.Warn("upstream is unreachable", "addr", l.addr, "error", err)
+		f.bridge.log.Warn("upstream is unreachable", "addr", l.addr, "error", err)
 	case err == nil && wasDown:
-		f.options.Logger.Info("upstream is back", "addr", l.addr)
+		f.bridge.log.Info("upstream is back", "addr", l.addr)
 	}
 }

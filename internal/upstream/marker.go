@@ -52,7 +52,7 @@ func (l *link) unreached() {
 
 func (l *link) removeNote() {
 	if err := os.Remove(l.notePath()); err != nil && l.noteErr == nil && !errors.Is(err, fs.ErrNotExist) {
-		l.fleet.options.Logger.Warn("the next start will not read through", "error", err)
+		l.fleet.bridge.log.Warn("the next start will not read through", "error", err)
 	}
 }
 

@@ -42,7 +42,7 @@ func (b *Bridge) prepare(edit func([]string, string) ([]string, string)) (func()
 	}
 	return func() {
 		if err := b.Attach(edit(b.Fleet())); err != nil {
-			b.options.Logger.Error("upstream was left as it was", "error", err)
+			b.log.Error("upstream was left as it was", "error", err)
 		}
 	}, nil
 }

@@ -7,13 +7,15 @@ import (
 	"github.com/tandemcache/tandem/store/engine"
 )
 
-// fillClient tells the bridge's own writes from other copies, which invalidate
+// fillOrigin tells the bridge's own writes from other copies, which invalidate
 // like any write.
-const fillClient = math.MaxUint64
+func fillOrigin() engine.Origin {
+	return engine.Origin{Source: engine.SourceCopy, Client: math.MaxUint64}
+}
 
 // Committed turns the store's changes into invalidations.
 func (f *fleet) Committed(tx *engine.Tx, changes []engine.Change) {
-	filling := tx.Origin == engine.Origin{Source: engine.SourceCopy, Client: fillClient}
+	filling := tx.Origin == fillOrigin()
 	for i := range changes {
 		switch c := &changes[i]; {
 		case c.Event == engine.Swapped && (c.DB == 0 || c.OtherDB == 0):
@@ -32,7 +34,7 @@ func (f *fleet) Committed(tx *engine.Tx, changes []engine.Change) {
 
 func (b *Bridge) borrowTx() *engine.Tx {
 	tx := b.txs.Get().(*engine.Tx)
-	tx.Origin = engine.Origin{Source: engine.SourceCopy, Client: fillClient}
+	tx.Origin = fillOrigin()
 	tx.Tick()
 	return tx
 }

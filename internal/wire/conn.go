@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tandemcache/tandem/internal/upstream"
 	"github.com/tandemcache/tandem/store/engine"
 )
 
@@ -33,6 +34,7 @@ type Conn struct {
 	in        buffer
 	out       *backlog // not nil while output is waiting
 	wait      waiting
+	ticket    upstream.Ticket
 	runnable  bool // the handler has more to do without more input
 	scheduled bool // a turn has been posted
 	draining  bool // input ends when what has arrived is read

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tandemcache/tandem/internal/upstream"
 	"github.com/tandemcache/tandem/store/engine"
 )
 
@@ -21,6 +22,8 @@ const (
 type Hub struct {
 	Engine *engine.Engine
 	Log    *slog.Logger
+	// Upstream has no fleet until one is attached.
+	Upstream *upstream.Bridge
 	// Started is when the server started, on the engine's timeline.
 	Started engine.Time
 
@@ -49,7 +52,7 @@ type Hub struct {
 
 // NewHub returns a hub with default limits.
 func NewHub(e *engine.Engine, log *slog.Logger) *Hub {
-	h := &Hub{Engine: e, Log: log, Started: e.Timeline().Now(), conns: make(map[uint64]*Conn)}
+	h := &Hub{Engine: e, Upstream: upstream.New(e, log), Log: log, Started: e.Timeline().Now(), conns: make(map[uint64]*Conn)}
 	h.MaxClients.Store(DefaultMaxClients)
 	h.Budget.Store(DefaultBudget)
 	return h

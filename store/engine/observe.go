@@ -72,17 +72,21 @@ func (e *Engine) Observe(o Observer) (stop func()) {
 	}
 }
 
+// editObservers takes no lock, so that an observer may remove itself.
 func (e *Engine) editObservers(edit func([]Observer) []Observer) {
-	e.settings.Lock()
-	defer e.settings.Unlock()
-	var all []Observer
-	if current := e.observers.Load(); current != nil {
-		all = slices.Clone(*current)
-	}
-	if all = edit(all); len(all) == 0 {
-		e.observers.Store(nil)
-	} else {
-		e.observers.Store(&all)
+	for {
+		var all []Observer
+		current := e.observers.Load()
+		if current != nil {
+			all = slices.Clone(*current)
+		}
+		next := &all
+		if all = edit(all); len(all) == 0 {
+			next = nil
+		}
+		if e.observers.CompareAndSwap(current, next) {
+			return
+		}
 	}
 }
 

@@ -1,0 +1,13 @@
+package wire
+
+import "github.com/tandemcache/tandem/internal/upstream"
+
+// Fetch comes before a request that depends on keys, if the hub's upstream is
+// active. On upstream.Wait it has suspended c, and the handler must leave the
+// request unconsumed, so that it comes here again.
+func (c *Conn) Fetch(needs []upstream.Need) upstream.Verdict {
+	return c.Worker.Hub.Upstream.Admit(&c.ticket, needs, func() func() {
+		c.Suspend()
+		return func() { c.Resume(nil) }
+	})
+}
