@@ -11,8 +11,10 @@ import (
 	"sync/atomic"
 
 	"github.com/tandemcache/tandem/internal/auth"
+	"github.com/tandemcache/tandem/internal/persist"
 	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/store/engine"
+	"github.com/tandemcache/tandem/store/id"
 )
 
 // Server is the state that the RESP connections of one server share.
@@ -21,6 +23,13 @@ type Server struct {
 	engine   *engine.Engine
 	auth     *auth.Authority
 	commands *table
+
+	// IDs serves ID.NEXT. A cluster replaces it, to assign the machine field.
+	IDs atomic.Pointer[id.Generator]
+	// RunID names this run of the server.
+	RunID id.ID
+	// Keeper writes backups. It is set before serving, or else is nil.
+	Keeper *persist.Keeper
 
 	// slowMicros is the duration from which a command counts as slow. If it is
 	// negative, none does.
@@ -37,6 +46,8 @@ type Server struct {
 func New(hub *wire.Hub, authority *auth.Authority) *Server {
 	s := &Server{hub: hub, engine: hub.Engine, auth: authority, commands: newTable(families()), loops: make(map[*wire.Worker]*loop)}
 	s.slowMicros.Store(10_000)
+	s.IDs.Store(id.NewGenerator(id.RandomMachine()))
+	s.RunID = s.IDs.Load().Next()
 	return s
 }
 

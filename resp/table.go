@@ -19,6 +19,9 @@ func families() []family {
 		{"string", auth.String, stringCommands()},
 		{"string", auth.String, setStringCommands()},
 		{"generic", auth.Keyspace, expiryCommands()},
+		{"generic", auth.Keyspace, dumpCommands()},
+		{"server", 0, saveCommands()},
+		{"id", 0, idCommands()},
 		{"migration", auth.Keyspace, migrationCommands()},
 		{"migration", auth.Keyspace, importCommands()},
 
