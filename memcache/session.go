@@ -1,0 +1,177 @@
+package memcache
+
+import (
+	"sync/atomic"
+
+	"github.com/tandemcache/tandem/internal/auth"
+	"github.com/tandemcache/tandem/internal/version"
+	"github.com/tandemcache/tandem/internal/wire"
+	"github.com/tandemcache/tandem/store/engine"
+)
+
+// session is the protocol state of one connection.
+type session struct {
+	front  *Frontend
+	conn   *wire.Conn
+	worker *wire.Worker
+	tx     *engine.Tx
+	local  *local
+
+	parser  parser
+	discard int64 // input yet to be skipped
+	// job is a command that walks the keyspace. Each call does one step, and
+	// reports whether it was the last.
+	job func() bool
+
+	user          *auth.User // nil until the client logs in
+	watchForLogin bool       // see isTrustedLogin
+	// midRequest is set while part of a request has arrived. Any goroutine may read it.
+	midRequest atomic.Bool
+}
+
+// Serve implements wire.Handler.
+func (s *session) Serve(in []byte) int {
+	s.tx.Select(0)
+	rest, more := in, true
+	for more && s.finishJob() {
+		if s.discard > 0 {
+			skipped := min(s.discard, int64(len(rest)))
+			s.discard, rest = s.discard-skipped, rest[skipped:]
+		}
+		rest, more = s.runBatch(s.parseBatch(rest), rest)
+	}
+	if mid := len(rest) > 0 || s.discard > 0; mid != s.midRequest.Load() {
+		s.midRequest.Store(mid)
+	}
+	return len(in) - len(rest)
+}
+
+// Close implements wire.Handler. A session holds nothing to give back.
+func (s *session) Close() {}
+
+// finishJob reports whether no job stands before the next request. If one
+// does, it has done a step and will be called again.
+func (s *session) finishJob() bool {
+	if s.job != nil && !s.job() {
+		s.conn.Yield()
+		return false
+	}
+	s.job = nil
+	return true
+}
+
+// parseBatch parses the whole requests at the start of in, and starts loading
+// their items. Only the last may lack a key, or change how input is read.
+func (s *session) parseBatch(in []byte) []request {
+	if len(in) == 0 {
+		return nil
+	}
+	l, e := s.local, s.tx.Engine()
+	size, lim := len(l.batch), limits{value: s.front.maxValueSize(), keyList: maxKeyList}
+	if s.user == nil {
+		size, lim = 1, limits{value: maxLogin, keyList: maxLine}
+	}
+	count, keyed := 0, 0
+	for count < size && len(in) > 0 {
+		r := &l.batch[count]
+		if !s.parser.next(in, r, &l.decoded[count], lim) {
+			break
+		}
+		if count++; !r.op.hasKey() {
+			break
+		}
+		l.keys[keyed] = e.Key(r.key)
+		if keyed++; r.discard > 0 {
+			break
+		}
+		in = in[len(r.raw):]
+	}
+	if keyed > 1 {
+		s.tx.Prefetch(l.keys[:keyed])
+	}
+	return l.batch[:count]
+}
+
+// runBatch runs the requests parsed from the start of in. It returns the input
+// after the last that ran, and whether the turn goes on.
+func (s *session) runBatch(batch []request, in []byte) (rest []byte, more bool) {
+	guarded := s.guarded()
+	used, commands := 0, uint64(0)
+	more = len(batch) > 0
+	for i := range batch {
+		r, k := &batch[i], s.local.keys[i]
+		if more = s.conn.Continue(); !more {
+			s.parser.rewind(r)
+			break
+		}
+		if !guarded && (r.op != opStore || !s.watchForLogin) {
+			s.run(r, k)
+		} else if more = s.admit(r, k); !more {
+			s.parser.rewind(r)
+			break
+		} else {
+			guarded = s.guarded() // the request may have been a login
+		}
+		used += len(r.raw)
+		if !r.has(laterKey) {
+			commands++
+		}
+		if r.has(hangUp) {
+			s.conn.CloseAfterReply()
+			more = false
+			break
+		}
+		if r.discard > 0 {
+			s.discard = r.discard
+			s.parser.restart()
+			break
+		}
+	}
+	s.conn.Commands.Add(commands)
+	s.worker.Traffic[wire.Memcache].Commands.Add(commands)
+	return in[used:], more
+}
+
+// run carries out a request and appends its reply. k is its key, if it has one.
+func (s *session) run(r *request, k engine.Key) {
+	switch r.op {
+	case opGet, opTouch:
+		s.get(r, k)
+	case opStore:
+		s.store(r, k)
+	case opDelete:
+		s.delete(r, k)
+	case opIncr, opDecr:
+		s.count(r, k)
+	case opInspect:
+		s.inspect(r, k)
+	case opReject:
+		s.reject(r)
+	case opEndList:
+		s.line("END")
+	case opNoop:
+		s.replyText(r, "MN", "")
+	case opVersion:
+		s.replyText(r, "VERSION "+version.Memcached, version.Memcached)
+	case opQuit:
+		s.replyText(r, "", "")
+	case opFlush:
+		s.flush(r)
+	case opDeletePrefix:
+		s.deletePrefix(r)
+	case opStats:
+		s.stats(r)
+	case opCrawler:
+		s.crawler(r)
+	case opMemLimit:
+		s.setMemLimit(r)
+	case opVerbosity:
+		s.setVerbosity(r)
+	case opShutdown:
+		s.line("ERROR: shutdown not enabled")
+	case opListMechanisms:
+		s.replyText(r, "", saslPlain)
+	case opLogin:
+		s.saslLogin(r)
+	}
+}
