@@ -20,6 +20,12 @@ type Config struct {
 	// none on memcached endpoints.
 	Trust, MemcacheTrust []netip.Prefix
 
+	// MaxItemSize is the largest value that a memcached client may store, in
+	// bytes. The default is 1 MiB.
+	MaxItemSize int
+	// DisableFlushAll refuses memcached's flush_all.
+	DisableFlushAll bool
+
 	// Threads is the number of event loops. The default is GOMAXPROCS.
 	Threads int
 	// MaxClients bounds the connections of all endpoints. The default is 10,000.

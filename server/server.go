@@ -23,6 +23,7 @@ import (
 
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/wire"
+	"github.com/tandemcache/tandem/memcache"
 	"github.com/tandemcache/tandem/resp"
 	"github.com/tandemcache/tandem/store"
 )
@@ -33,9 +34,10 @@ var ErrUnprotected = errors.New("not a loopback address, and there is neither a 
 
 // Server is a set of listeners and the event loops behind them.
 type Server struct {
-	hub  *wire.Hub
-	auth *auth.Authority
-	resp *resp.Server
+	hub      *wire.Hub
+	auth     *auth.Authority
+	resp     *resp.Server
+	memcache *memcache.Frontend
 
 	listeners []*listener
 	loops     []*eventLoop
@@ -56,9 +58,10 @@ type Server struct {
 // answered once Serve is called. The store stays the caller's to close, after
 // Shutdown.
 func New(cache *store.Store, config Config) (*Server, error) {
-	if config.Threads < 0 || config.MaxClients < 0 || config.ClientBudget < 0 {
-		return nil, errors.New("threads, client limit and client budget cannot be negative")
+	if config.Threads < 0 || config.MaxClients < 0 || config.ClientBudget < 0 || config.MaxItemSize < 0 {
+		return nil, errors.New("threads, client limit, client budget and item size cannot be negative")
 	}
+	config.Threads = cmp.Or(config.Threads, runtime.GOMAXPROCS(0))
 	authority, err := auth.New(auth.Config{
 		Password: config.Password, File: config.ACLFile,
 		Trust: config.Trust, MemcacheTrust: config.MemcacheTrust, Commands: resp.Catalog(),
@@ -72,6 +75,9 @@ func New(cache *store.Store, config Config) (*Server, error) {
 
 	s := &Server{hub: hub, auth: authority, failed: make(chan error, 1), done: make(chan struct{})}
 	s.resp = resp.New(hub, authority)
+	s.memcache = memcache.New(hub, authority, memcache.Options{
+		MaxItemSize: config.MaxItemSize, DisableFlush: config.DisableFlushAll, Threads: config.Threads,
+	})
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	if err := s.open(config); err != nil {
 		s.closeNow()
@@ -84,7 +90,10 @@ func (s *Server) open(config Config) error {
 	if err := s.listenAll(s.resp, config.RESP); err != nil {
 		return err
 	}
-	for range cmp.Or(config.Threads, runtime.GOMAXPROCS(0)) {
+	if err := s.listenAll(s.memcache, config.Memcache); err != nil {
+		return err
+	}
+	for range config.Threads {
 		loop, err := newEventLoop(s.hub)
 		if err != nil {
 			return fmt.Errorf("start an event loop: %w", err)
