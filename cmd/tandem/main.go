@@ -1,0 +1,103 @@
+// Tandem is an in-memory cache server that serves one keyspace to memcached and
+// Redis clients. Run "tandem --help" for its flags and subcommands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/tandemcache/tandem/internal/version"
+)
+
+// commands is the command line. Each subcommand has a file of its own, and a
+// Run method that may take a context.Context and a console.
+type commands struct {
+	// Images often set TANDEM_VERSION for their own ends.
+	Version kong.VersionFlag `short:"V" env:"-" help:"Print the version and exit."`
+
+	Serve serveCommand `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+}
+
+// console is where a subcommand writes.
+type console struct{ Out, Err io.Writer }
+
+// Exit statuses.
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process without waiting for the clean stop.
+	context.AfterFunc(ctx, stop)
+	os.Exit(run(ctx, os.Args[1:], console{os.Stdout, os.Stderr}))
+}
+
+func run(ctx context.Context, args []string, out console) (status int) {
+	fail := func(status int, err error) int {
+		_, _ = fmt.Fprintln(out.Err, "tandem:", strings.ReplaceAll(err.Error(), "\n", "; "))
+		return status
+	}
+	parsed, err := newParser(&commands{}, out).Parse(args)
+	if err != nil {
+		return fail(exitUsage, reword(err))
+	}
+	parsed.BindTo(ctx, (*context.Context)(nil))
+	if err := parsed.Run(out); err != nil {
+		return fail(exitFailure, err)
+	}
+	return 0
+}
+
+// reword mends the parser's complaints where they would mislead or tell a secret.
+func reword(err error) error {
+	flag, complaint, _ := strings.Cut(err.Error(), ": ")
+	switch {
+	case strings.HasPrefix(complaint, "expected string value"):
+		// The parser would quote the next word, which may be a password.
+		return fmt.Errorf("%s needs a value; write one that starts with a dash as %[1]s=VALUE", flag)
+	case flag == "--p":
+		return errors.New("-p: " + complaint)
+	}
+	return explainRefusal(err)
+}
+
+func newParser(cli *commands, out console) *kong.Kong {
+	for _, p := range parts() {
+		cli.Serve.Plugins = append(cli.Serve.Plugins, p)
+	}
+	return kong.Must(cli,
+		kong.Name("tandem"),
+		kong.Description("An in-memory cache that serves one keyspace to memcached and Redis clients."),
+		kong.Vars{"version": "tandem " + version.Tandem},
+		kong.DefaultEnvars("TANDEM"),
+		kong.Writers(out.Out, out.Err),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}),
+		kong.Help(printHelp),
+	)
+}
+
+// printHelp follows the list of subcommands with the server's flags, which
+// are what most readers of "tandem --help" came for.
+func printHelp(options kong.HelpOptions, ctx *kong.Context) error {
+	if err := kong.DefaultHelpPrinter(options, ctx); err != nil || ctx.Selected() != nil {
+		return err
+	}
+	serve, err := kong.Trace(ctx.Kong, []string{"serve"})
+	if err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintln(ctx.Stdout); err != nil {
+		return err
+	}
+	return kong.DefaultHelpPrinter(options, serve)
+}
