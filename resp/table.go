@@ -18,6 +18,11 @@ func families() []family {
 	return []family{
 		{"string", auth.String, stringCommands()},
 		{"string", auth.String, setStringCommands()},
+		{"string", auth.String, counterCommands()},
+		{"string", auth.String, lcsCommands()},
+		{"bitmap", auth.Bitmap, bitmapCommands()},
+		{"generic", auth.Keyspace, keyCommands()},
+		{"generic", auth.Keyspace, scanCommands()},
 		{"generic", auth.Keyspace, expiryCommands()},
 		{"generic", auth.Keyspace, dumpCommands()},
 		{"server", 0, saveCommands()},
