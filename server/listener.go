@@ -2,11 +2,9 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"net"
-	"net/netip"
 	"os"
 	"syscall"
 
@@ -34,22 +32,12 @@ func listen(f wire.Frontend, e Endpoint) (*listener, error) {
 }
 
 func (l *listener) bindTCP() error {
-	// Under plain "tcp" a wildcard takes both families, which opens more than was
-	// asked for and clashes with the other family's wildcard.
-	network := "tcp"
-	if literal, err := netip.ParseAddrPort(l.Address); err == nil {
-		if network = "tcp6"; literal.Addr().Unmap().Is4() {
-			network = "tcp4"
-		}
-	}
-	var config net.ListenConfig
-	config.SetMultipathTCP(false)
-	bound, err := config.Listen(context.Background(), network, l.Address)
+	bound, err := wire.ListenTCP(l.Address)
 	if err != nil {
 		return err
 	}
 	l.addr = bound.Addr()
-	l.file, err = bound.(*net.TCPListener).File()
+	l.file, err = bound.File()
 	return errors.Join(err, bound.Close())
 }
 

@@ -195,3 +195,9 @@ func (s *Server) addrs(p wire.Protocol) (addrs []net.Addr) {
 	}
 	return addrs
 }
+
+// Hub returns what the server's connections share, for the optional parts of cmd/tandem.
+func (s *Server) Hub() *wire.Hub { return s.hub }
+
+// Authority returns the server's users, for the optional parts of cmd/tandem.
+func (s *Server) Authority() *auth.Authority { return s.auth }

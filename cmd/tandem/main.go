@@ -24,6 +24,7 @@ type commands struct {
 	Version kong.VersionFlag `short:"V" env:"-" help:"Print the version and exit."`
 
 	Serve serveCommand `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	Top   topCommand   `cmd:"" help:"Watch one or several servers in a terminal."`
 }
 
 // console is where a subcommand writes.

@@ -17,6 +17,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/tandemcache/tandem/internal/bytesize"
+	"github.com/tandemcache/tandem/internal/monitor"
 	"github.com/tandemcache/tandem/internal/version"
 	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/resp"
@@ -33,7 +34,7 @@ type part interface {
 
 // parts lists the optional pieces, in the order in which they are attached.
 func parts() []part {
-	return []part{}
+	return []part{&monitorFlags{}}
 }
 
 // drainTime is how long a clean stop waits for clients to take their replies.
@@ -65,6 +66,8 @@ type launch struct {
 	config server.Config
 	// announced is the key and value pairs of the start-up line.
 	announced []slog.Attr
+	// monitored is where parts that are attached before monitoring offer their status.
+	monitored monitor.Options
 
 	starts []func(*server.Server) error
 	stops  []func() error

@@ -29,8 +29,7 @@ type frame struct {
 // Render lays out the nodes, with at most listLen entries in each list: a line
 // for each if there are several, and then the details of the chosen one.
 func Render(nodes []Node, chosen, listLen int) []string {
-	f := &frame{listLen: listLen}
-	f.columns = tabwriter.NewWriter(&f.text, 0, 0, 2, ' ', 0)
+	f := newFrame(listLen)
 	if len(nodes) > 1 {
 		f.summary(nodes, chosen)
 	}
@@ -42,8 +41,25 @@ func Render(nodes []Node, chosen, listLen int) []string {
 		f.migration(n)
 		f.cluster(n.Cluster)
 	}
+	return strings.Split(f.finish(), "\n")
+}
+
+// Summary returns a line for each node, and one for their total.
+func Summary(nodes []Node) string {
+	f := newFrame(0)
+	f.summary(nodes, -1)
+	return f.finish() + "\n"
+}
+
+func newFrame(listLen int) *frame {
+	f := &frame{listLen: listLen}
+	f.columns = tabwriter.NewWriter(&f.text, 0, 0, 2, ' ', 0)
+	return f
+}
+
+func (f *frame) finish() string {
 	_ = f.columns.Flush() // a Builder cannot fail
-	return strings.Split(strings.TrimRight(f.text.String(), "\n"), "\n")
+	return strings.TrimRight(f.text.String(), "\n")
 }
 
 // row is the only way into the frame, so whatever a server sent is escaped.
