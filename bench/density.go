@@ -23,7 +23,7 @@ func densitySuite(s *session) []report.Table {
 				if err != nil {
 					return err
 				}
-				resident, err := srv.residentBytes()
+				resident, err := residentBytes(srv.pid())
 				if err != nil {
 					return err
 				}

@@ -34,6 +34,9 @@ func suites() []suite {
 		{"shapes", shapesSuite},
 		{"latency", latencySuite},
 		{"traces", tracesSuite},
+		{"embedded", embeddedSuite},
+		{"snapshot", snapshotSuite},
+		{"stalls", stallsSuite},
 	}
 }
 
@@ -52,6 +55,8 @@ type options struct {
 	Variant     string `type:"existingfile" placeholder:"FILE" help:"Also measure this Tandem binary, in turns with the first."`
 	VariantArgs string `placeholder:"ARGS" help:"Also measure a Tandem with these arguments, such as --variant-args='--http-port 0'."`
 	PidFile     string `type:"path" placeholder:"FILE" help:"Write Tandem's process id here whenever a round on it begins, for perf."`
+
+	Plan string `hidden:""` // see measureInChild
 }
 
 // Validate is called by kong.
@@ -74,6 +79,9 @@ func main() {
 }
 
 func run(o options) error {
+	if o.Plan != "" {
+		return runAsChild(o.Plan)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	s, err := newSession(ctx, o)

@@ -174,9 +174,9 @@ func cpuTime(pid int) (time.Duration, error) {
 	return time.Duration(t.Nano()), err
 }
 
-// residentBytes returns the process's RSS.
-func (srv *server) residentBytes() (int, error) {
-	rollup, err := os.Open(fmt.Sprintf("/proc/%d/smaps_rollup", srv.pid()))
+// residentBytes returns a process's RSS.
+func residentBytes(pid int) (int, error) {
+	rollup, err := os.Open(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
 	if err != nil {
 		return 0, err
 	}
