@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const minReadSpace = 8 << 10
+const readSize = 256 << 10
 
 // Client is a set of open connections that carry one Workload.
 type Client struct {
@@ -22,6 +22,7 @@ type Client struct {
 	epoll    int
 	events   []unix.EpollEvent
 	conns    []*conn
+	in       []byte
 	clear    []byte // a request on its way to being encrypted
 
 	waiting int // steps sent and not yet answered
@@ -55,7 +56,7 @@ func Dial(t Target, w Workload, seed uint64) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{workload: w, items: items, picker: newPicker(w, seed), events: make([]unix.EpollEvent, 256)}
+	c := &Client{workload: w, items: items, picker: newPicker(w, seed), events: make([]unix.EpollEvent, 256), in: make([]byte, readSize)}
 	for _, op := range w.Ops {
 		var steps []compiledStep
 		for _, s := range op {
@@ -186,22 +187,23 @@ func (c *Client) drain(idle func(*conn) error) error {
 	return nil
 }
 
+// receive reads into the shared buffer, which stays in the processor's cache,
+// unless part of a reply is waiting in the connection's own.
 func (c *Client) receive(cn *conn) error {
 	for {
-		cn.in = slices.Grow(cn.in, minReadSpace)
-		space := cn.in[len(cn.in):cap(cn.in)]
-		n, err := cn.stream.Read(space)
+		in := c.in[:0]
+		if len(cn.in) > 0 {
+			cn.in = slices.Grow(cn.in, readSize)
+			in = cn.in
+		}
+		n, err := cn.stream.Read(in[len(in):cap(in)])
 		if err == unix.EAGAIN {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		cn.in = cn.in[:len(cn.in)+n]
-		if n == len(space) && cap(cn.in) < 256<<10 {
-			cn.in = slices.Grow(cn.in, cap(cn.in))
-		}
-		if err := c.check(cn); err != nil {
+		if err := c.check(cn, in[:len(in)+n]); err != nil {
 			return err
 		}
 		// TLS may hold records that epoll no longer knows of.
@@ -211,9 +213,9 @@ func (c *Client) receive(cn *conn) error {
 	}
 }
 
-// check consumes the complete replies in cn.in.
-func (c *Client) check(cn *conn) error {
-	in := cn.in
+// check consumes the complete replies in received, and leaves the rest in cn.in.
+func (c *Client) check(cn *conn, received []byte) error {
+	in := received
 	for ; cn.head < len(cn.pending); cn.head++ {
 		p := &cn.pending[cn.head]
 		n := c.items.match(in, p.step.reply, p.item)
@@ -244,8 +246,10 @@ func (c *Client) check(cn *conn) error {
 		}
 		cn.pending, cn.head = cn.pending[:0], 0
 	}
-	if len(in) < len(cn.in) {
-		cn.in = cn.in[:copy(cn.in, in)]
+	if len(in) == len(received) && len(cn.in) > 0 {
+		cn.in = in // a long value is not moved while it arrives
+	} else {
+		cn.in = append(cn.in[:0], in...)
 	}
 	return nil
 }

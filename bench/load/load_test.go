@@ -153,8 +153,8 @@ func exchange(tb testing.TB) func() {
 	return func() {
 		cn.socket.queue = cn.socket.queue[:0]
 		c.queueNext(cn)
-		cn.in = c.items.render(cn.in, c.ops[0][0].reply, cn.pending[0].item)
-		if err := c.check(cn); err != nil {
+		in := c.items.render(c.in[:0], c.ops[0][0].reply, cn.pending[0].item)
+		if err := c.check(cn, in); err != nil {
 			tb.Fatal(err)
 		}
 	}
