@@ -201,3 +201,6 @@ func (s *Server) Hub() *wire.Hub { return s.hub }
 
 // Authority returns the server's users, for the optional parts of cmd/tandem.
 func (s *Server) Authority() *auth.Authority { return s.auth }
+
+// RESP returns the RESP frontend.
+func (s *Server) RESP() *resp.Server { return s.resp }

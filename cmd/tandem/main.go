@@ -25,6 +25,7 @@ type commands struct {
 
 	Serve serveCommand `cmd:"" default:"withargs" help:"Run the server. This is the default."`
 	Top   topCommand   `cmd:"" help:"Watch one or several servers in a terminal."`
+	ID    idCommand    `cmd:"" name:"id" help:"Make unique IDs that sort by time, or take some apart."`
 }
 
 // console is where a subcommand writes.

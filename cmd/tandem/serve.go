@@ -18,6 +18,7 @@ import (
 
 	"github.com/tandemcache/tandem/internal/bytesize"
 	"github.com/tandemcache/tandem/internal/monitor"
+	"github.com/tandemcache/tandem/internal/persist"
 	"github.com/tandemcache/tandem/internal/version"
 	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/resp"
@@ -34,7 +35,7 @@ type part interface {
 
 // parts lists the optional pieces, in the order in which they are attached.
 func parts() []part {
-	return []part{&monitorFlags{}}
+	return []part{&persistFlags{}, &monitorFlags{}}
 }
 
 // drainTime is how long a clean stop waits for clients to take their replies.
@@ -64,6 +65,7 @@ type launch struct {
 	log    *slog.Logger
 	cache  *store.Store
 	config server.Config
+	keeper *persist.Keeper // holds --dir, if that is given
 	// announced is the key and value pairs of the start-up line.
 	announced []slog.Attr
 	// monitored is where parts that are attached before monitoring offer their status.
@@ -234,7 +236,8 @@ func (l *launch) start(srv *server.Server) error {
 		if err := writePIDFile(path); err != nil {
 			return fmt.Errorf("--pidfile: %w", err)
 		}
-		l.afterServing(func() error { return removePIDFile(path) })
+		// It goes last, since scripts take that to mean that the server has stopped.
+		l.stops = slices.Insert(l.stops, 0, func() error { return removePIDFile(path) })
 	}
 	for _, start := range l.starts {
 		if err := start(srv); err != nil {

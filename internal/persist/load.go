@@ -47,6 +47,7 @@ func isDamage(err error) bool {
 // end of the file may have said that they were about to be flushed.
 func empty(e *engine.Engine) {
 	tx := e.NewTx()
+	tx.Origin.Source = engine.SourceCopy
 	tx.LockAll()
 	defer tx.Unlock()
 	for db := range engine.Databases {
