@@ -201,6 +201,10 @@ func (s *session) extend(r *request, k engine.Key, old engine.Item) outcome {
 	case r.mode == modeAppend && r.newCAS == 0:
 		return s.written(s.tx.WriteAt(k, old.Len(), r.value))
 	}
+	const turnsWorth = 64 << 10
+	if old.Len() > turnsWorth {
+		s.conn.Yield() // a short request has caused a long copy
+	}
 	attrs := old.Retained()
 	attrs.CAS = r.newCAS
 	value := slices.Grow(s.local.joined[:0], old.Len()+len(r.value))

@@ -33,7 +33,11 @@ type session struct {
 func (s *session) Serve(in []byte) int {
 	s.tx.Select(0)
 	rest, more := in, true
-	for more && s.finishJob() {
+	for more {
+		if s.job != nil {
+			s.stepJob()
+			break
+		}
 		if s.discard > 0 {
 			skipped := min(s.discard, int64(len(rest)))
 			s.discard, rest = s.discard-skipped, rest[skipped:]
@@ -49,15 +53,12 @@ func (s *session) Serve(in []byte) int {
 // Close implements wire.Handler. A session holds nothing to give back.
 func (s *session) Close() {}
 
-// finishJob reports whether no job stands before the next request. If one
-// does, it has done a step and will be called again.
-func (s *session) finishJob() bool {
-	if s.job != nil && !s.job() {
-		s.conn.Yield()
-		return false
+// stepJob does one step of the job, which is all that a turn has time for.
+func (s *session) stepJob() {
+	if s.job() {
+		s.job = nil
 	}
-	s.job = nil
-	return true
+	s.conn.Yield()
 }
 
 // parseBatch parses the whole requests at the start of in, and starts loading

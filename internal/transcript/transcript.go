@@ -66,8 +66,13 @@ func newRig(t testing.TB) *Rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	hub := wire.NewHub(e, slog.New(slog.NewTextHandler(failer{t}, &slog.HandlerOptions{Level: slog.LevelError})))
+	hub := wire.NewHub(e, FailingLog(t))
 	return &Rig{Clock: clock, Engine: e, Hub: hub, Loop: hub.NewLoop()}
+}
+
+// FailingLog returns a log whose errors fail t.
+func FailingLog(t testing.TB) *slog.Logger {
+	return slog.New(slog.NewTextHandler(failer{t}, &slog.HandlerOptions{Level: slog.LevelError}))
 }
 
 type failer struct{ t testing.TB }
