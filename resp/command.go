@@ -39,20 +39,24 @@ type command struct {
 type commandFlags uint32
 
 const (
-	reads    commandFlags = 1 << iota // reads data and changes none
-	writes                            // may change data
-	grows                             // may add data, so needs room
-	fast                              // takes constant or logarithmic time
-	quick                             // is as cheap as a fast command, though Redis does not class it so
-	admin                             // operates the server
-	pubSub                            // belongs to publish and subscribe
-	blocks                            // may wait for data
-	noScript                          // not allowed in scripts
-	noMulti                           // not allowed in transactions
-	noAuth                            // allowed before login
-	locksAll                          // runs with every shard locked
-	needsAll                          // locks for itself, but when nested needs every shard held
-	ownLocks                          // takes the locks for its keys itself
+	reads           commandFlags = 1 << iota // reads data and changes none
+	writes                                   // may change data
+	grows                                    // may add data, so needs room
+	fast                                     // takes constant or logarithmic time
+	quick                                    // is as cheap as a fast command, though Redis does not class it so
+	admin                                    // operates the server
+	pubSub                                   // belongs to publish and subscribe
+	blocks                                   // may wait for data
+	noScript                                 // not allowed in scripts
+	noMulti                                  // not allowed in transactions
+	noAuth                                   // allowed before login
+	locksAll                                 // runs with every shard locked
+	needsAll                                 // locks for itself, but when nested needs every shard held
+	ownLocks                                 // takes the locks for its keys itself
+	immediate                                // runs at once in a transaction
+	publishes                                // sends messages, which a read-only script may not
+	whileBusy                                // allowed while a script has the server busy
+	whileSubscribed                          // allowed to a RESP2 subscriber
 )
 
 // keyRange says where some of a command's keys are among its arguments.

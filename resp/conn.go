@@ -1,6 +1,8 @@
 package resp
 
 import (
+	"sync/atomic"
+
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/store/engine"
@@ -23,6 +25,15 @@ type conn struct {
 	nested bool
 	// job is the rest of a long command; see stepwise.
 	job func() (done bool)
+
+	modal bool // see modeChanged
+	// takesPushes and subscribed show other goroutines how to send to c.
+	takesPushes, subscribed atomic.Bool
+	transaction             *transaction
+	watching                *watchList
+	subscriptions           *subscriptions
+	tracker                 *tracker
+	slow                    *slowScript // set only in the stand-in that runs it
 }
 
 func (c *conn) peer() auth.Peer { return auth.Peer{Addr: c.wire.Remote.Addr()} }
@@ -61,7 +72,9 @@ func (c *conn) Serve(in []byte) (consumed int) {
 }
 
 // Close implements wire.Handler.
-func (c *conn) Close() {}
+func (c *conn) Close() {
+	c.leaveModes()
+}
 
 // stepwise runs a command whose work grows with the keyspace, letting other
 // clients run between steps. The command must hold no lock unless it is nested,

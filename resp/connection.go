@@ -1,11 +1,15 @@
 package resp
 
-import "github.com/tandemcache/tandem/store/engine"
+import (
+	"bytes"
+
+	"github.com/tandemcache/tandem/store/engine"
+)
 
 func connectionCommands() []command {
 	return []command{
 		{
-			name: "ping", arity: -1, flags: fast, run: (*conn).ping,
+			name: "ping", arity: -1, flags: fast | whileSubscribed, run: (*conn).ping,
 			syntax: "[message]", summary: "Answers PONG, or repeats the message.",
 		},
 		{
@@ -17,20 +21,24 @@ func connectionCommands() []command {
 			syntax: "index", summary: "Chooses the connection's database.",
 		},
 		{
-			name: "quit", arity: -1, flags: fast | noAuth | noScript, run: (*conn).quit,
+			name: "quit", arity: -1, flags: fast | noAuth | noScript | immediate | whileSubscribed, run: (*conn).quit,
 			summary: "Closes the connection once its replies are sent.",
 		},
 	}
 }
 
 func (c *conn) ping(r *request) error {
-	switch len(r.args) {
-	case 1:
-		c.raw("+PONG\r\n")
-	case 2:
-		c.bulk(r.args[1])
-	default:
+	switch {
+	case len(r.args) > 2:
 		return arityError(r.command)
+	case c.subscriptions != nil && !c.resp3 && !c.tx.Journaling():
+		c.array(2)
+		c.bulkString("pong")
+		c.bulk(bytes.Join(r.args[1:], nil))
+	case len(r.args) == 1:
+		c.raw("+PONG\r\n")
+	default:
+		c.bulk(r.args[1])
 	}
 	return nil
 }

@@ -20,10 +20,22 @@ func (c *conn) dispatch(r *request) bool {
 			c.wire.CloseAfterReply()
 			return true
 		}
-		if err := c.check(r, "toplevel"); err != nil {
+		context := "toplevel"
+		if c.transaction != nil {
+			context = "multi"
+		}
+		if err := c.check(r, context); err != nil {
 			c.reject(r, err)
 			return true
 		}
+	}
+	if slow := c.server.scripts.slow.Load(); slow != nil {
+		if run, finished := slow.admit(c, r); !run {
+			return finished
+		}
+	}
+	if c.modal && c.intercept(r) {
+		return true
 	}
 	if c.server.hub.Upstream.Active() {
 		if run, finished := c.readThrough(r); !run {
@@ -83,6 +95,10 @@ func accessRequest(r *request) *auth.Request {
 	if len(r.args) > 1 {
 		request.FirstArg = r.args[1]
 	}
+	if r.command.flags&pubSub != 0 {
+		request.Channels, request.ChannelPatterns = channelsOf(r)
+		return request
+	}
 	for position, access := range r.command.keyPositions(r.args) {
 		request.Keys = append(request.Keys, auth.Key{Name: r.args[position], Access: access})
 	}
@@ -91,6 +107,14 @@ func accessRequest(r *request) *auth.Request {
 
 // reject answers a request that did not get as far as running.
 func (c *conn) reject(r *request, err error) {
+	if c.tracker != nil && c.transaction == nil {
+		c.tracker.caching = false
+	}
+	c.refuse(r, c.spoil(r, err))
+}
+
+// refuse is reject for a script's request, which leaves the client's state alone.
+func (c *conn) refuse(r *request, err error) {
 	cmd := r.command
 	if cmd == nil {
 		cmd, _ = c.server.commands.mismatch(r.args)
@@ -119,6 +143,9 @@ func (c *conn) call(r *request) bool {
 		}
 		stats.failed.Add(1)
 		c.fail(err)
+	}
+	if c.tracker != nil {
+		c.track(r)
 	}
 	stats.calls.Add(1)
 	c.loop.traffic.Commands.Add(1)

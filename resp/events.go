@@ -21,6 +21,6 @@ const (
 // notify announces what a command did to k, in the selected database.
 func (c *conn) notify(class eventClass, event string, k engine.Key) {
 	if eventClass(c.server.eventMask.Load())&class != 0 {
-		c.server.publishEvent(c, event, k)
+		c.publishEvent(class, event, k)
 	}
 }

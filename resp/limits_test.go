@@ -67,7 +67,9 @@ func TestBudgetClosesItsLargestHolder(t *testing.T) {
 	rig.Hub.Budget.Store(3 << 20)
 	s := newTestServer(t, rig, auth.Config{})
 	large, small := dial(t, rig, s), dial(t, rig, s)
-	begin := func(c client, sent int) { c.Send(append([]byte("*2\r\n$4\r\nECHO\r\n$5000000\r\n"), make([]byte, sent)...)) }
+	begin := func(c client, sent int) {
+		c.Send(append([]byte("*2\r\n$4\r\nECHO\r\n$5000000\r\n"), make([]byte, sent)...))
+	}
 	begin(large, 2_500_000)
 	begin(small, 900_000)
 	if !large.Closed() || small.Closed() || rig.Hub.Dropped[wire.OverBudget].Load() != 1 {

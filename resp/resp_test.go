@@ -19,7 +19,9 @@ func newTestServer(t testing.TB, rig *transcript.Rig, config auth.Config) *Serve
 	if err != nil {
 		t.Fatal(err)
 	}
-	return New(rig.Hub, authority)
+	s := New(rig.Hub, authority)
+	t.Cleanup(s.Close)
+	return s
 }
 
 // encode frames a command that is written as redis-cli would take it.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/persist"
+	"github.com/tandemcache/tandem/internal/pubsub"
+	"github.com/tandemcache/tandem/internal/tracking"
 	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/store/engine"
 	"github.com/tandemcache/tandem/store/id"
@@ -31,12 +33,20 @@ type Server struct {
 	// Keeper writes backups. It is set before serving, or else is nil.
 	Keeper *persist.Keeper
 
+	// Broker routes published messages.
+	Broker pubsub.Broker
+
 	// slowMicros is the duration from which a command counts as slow. If it is
 	// negative, none does.
 	slowMicros atomic.Int64
 	// eventMask has the classes of keyspace event that are to be published.
-	eventMask    atomic.Uint32
-	publishEvent func(c *conn, event string, k engine.Key)
+	eventMask atomic.Uint32
+	notifier  notifier
+	scripts   scripting
+	tracked   *tracking.Table
+	// limitRefusals counts requests refused because a client would hold too
+	// many queued commands, watches, prefixes or scripts.
+	limitRefusals atomic.Uint64
 
 	mu    sync.Mutex
 	loops map[*wire.Worker]*loop
@@ -46,6 +56,8 @@ type Server struct {
 func New(hub *wire.Hub, authority *auth.Authority) *Server {
 	s := &Server{hub: hub, engine: hub.Engine, auth: authority, commands: newTable(families()), loops: make(map[*wire.Worker]*loop)}
 	s.slowMicros.Store(10_000)
+	s.notifier.server, s.tracked = s, tracking.New(s.engine)
+	s.startScripting()
 	s.IDs.Store(id.NewGenerator(id.RandomMachine()))
 	s.RunID = s.IDs.Load().Next()
 	return s
@@ -71,6 +83,10 @@ type loop struct {
 	stats   []commandStats // by command index
 	errors  errorCounts
 	scratch []byte // for any one handler to build a value in
+
+	script           scriptRun
+	outbox           outbox
+	spareTransaction *transaction
 }
 
 func (s *Server) loopOf(w *wire.Worker) *loop {

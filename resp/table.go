@@ -29,6 +29,9 @@ func families() []family {
 		{"id", 0, idCommands()},
 		{"migration", auth.Keyspace, migrationCommands()},
 		{"migration", auth.Keyspace, importCommands()},
+		{"transactions", auth.Transaction, transactionCommands()},
+		{"scripting", auth.Scripting, scriptCommands()},
+		{"pubsub", 0, pubSubCommands()},
 
 		{"connection", auth.Connection, connectionCommands()},
 	}
@@ -81,6 +84,9 @@ func (t *table) add(cmd *command, f family) {
 	t.all = append(t.all, cmd)
 	cmd.group = f.group
 	cmd.categories |= f.category | cmd.flags.categories()
+	if f.category == auth.Scripting {
+		cmd.categories &^= auth.Read // the commands that a script calls are checked instead
+	}
 	if len(cmd.keys) == 1 && cmd.findKeys == nil {
 		if k := cmd.keys[0]; k.first == k.last && !k.counted && !cmd.takes(k.first) {
 			cmd.soleKey = k.first

@@ -168,6 +168,7 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 			}
 		})
 		s.looping.Wait()
+		s.resp.Close()
 		if !cutOff() {
 			err = ctx.Err()
 		}

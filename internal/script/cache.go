@@ -45,11 +45,14 @@ type source struct {
 }
 
 // NewCache returns an empty cache, which must be closed.
-func NewCache() (*Cache, error) {
+func NewCache() *Cache {
 	compiled, err := ristretto.NewCache(&ristretto.Config[uint64, *Script]{
 		NumCounters: 10_000, MaxCost: maxCompiledBytes, BufferItems: 64,
 	})
-	return &Cache{compiled: compiled, sources: map[Digest]*source{}}, err
+	if err != nil {
+		panic(err) // only for a zero among those constants
+	}
+	return &Cache{compiled: compiled, sources: map[Digest]*source{}}
 }
 
 // Close stops the cache's goroutines.

@@ -8,10 +8,7 @@ import (
 )
 
 func newTestCache(t *testing.T) *Cache {
-	c, err := NewCache()
-	if err != nil {
-		t.Fatal(err)
-	}
+	c := NewCache()
 	t.Cleanup(c.Close)
 	return c
 }

@@ -28,10 +28,13 @@ const (
 type Change struct {
 	Event   Event
 	Created bool // for Written: the key did not exist before
-	DB      int
-	OtherDB int
-	Key     Key
-	Patch   []byte // for Patched
+	Retimed bool // for Touched: its deadline is among what changed
+	// Announced is for the publisher of keyspace events, which also reads Pending.
+	Announced bool
+	DB        int
+	OtherDB   int
+	Key       Key
+	Patch     []byte // for Patched
 }
 
 // Source is the sort of caller behind a transaction.
@@ -92,6 +95,9 @@ func (e *Engine) editObservers(edit func([]Observer) []Observer) {
 
 // Observed reports whether the engine has an observer.
 func (tx *Tx) Observed() bool { return tx.e.observers.Load() != nil }
+
+// Pending returns the changes that observers will get when tx unlocks.
+func (tx *Tx) Pending() []Change { return tx.changes.observed }
 
 // changeLog holds what is to be published when a transaction commits.
 type changeLog struct {
