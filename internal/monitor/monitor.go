@@ -37,7 +37,7 @@ type Monitor struct {
 	hotKeys  hotKeys
 	prefixes prefixSurvey
 	clients  clientTable
-	narrowed chan struct{} // the engine is sampling more than the curve wants
+	narrowed chan struct{} // the engine is sampling more than is wanted
 
 	mu      sync.Mutex
 	history history
@@ -53,6 +53,7 @@ func New(o Options) *Monitor {
 	}
 	m := &Monitor{options: o, engine: o.Hub.Engine, curve: curve.New(o.Hub.Engine.Limit()), narrowed: make(chan struct{}, 1)}
 	m.history.begin(m.read())
+	m.hotKeys.interval.Store(1)
 	m.installSampler()
 	closed := m.clients.closed
 	o.Hub.OnClose.Store(&closed)
@@ -60,16 +61,16 @@ func New(o Options) *Monitor {
 }
 
 func (m *Monitor) installSampler() {
-	threshold := m.curve.Threshold()
-	m.engine.SetSampler(&engine.Sampler{Threshold: threshold, Interval: sampleInterval, Record: func(a engine.Access) {
+	threshold, interval := m.curve.Threshold(), m.hotKeys.interval.Load()
+	m.engine.SetSampler(&engine.Sampler{Threshold: threshold, Interval: interval, Record: func(a engine.Access) {
 		if a.ByCount {
-			m.hotKeys.record(a)
+			m.hotKeys.record(a, uint16(interval))
 		}
 		if a.ByHash {
 			m.curve.Record(a)
 		}
 		// The sampler cannot be replaced from here, under a shard's lock.
-		if m.curve.Threshold() < threshold {
+		if m.curve.Threshold() < threshold || m.hotKeys.interval.Load() > interval {
 			select {
 			case m.narrowed <- struct{}{}:
 			default:
@@ -160,7 +161,7 @@ func advise(predictions []curve.Prediction) string {
 	matters := func(gain float64) bool { return gain >= max((1-now)/20, 0.001) }
 	for _, p := range predictions[2:] {
 		if gain := p.HitRatio - now; matters(gain) {
-			return fmt.Sprintf("With %g times the memory, %.0f%% of the misses would be hits.", p.Factor, 100*gain/(1-now))
+			return fmt.Sprintf("It would help: with %g× the memory, %.0f%% of the misses would be hits.", p.Factor, 100*gain/(1-now))
 		}
 	}
 	if matters(now - half) {

@@ -77,6 +77,16 @@ func TestHistoryKeepsAnHour(t *testing.T) {
 func TestHotKeysStandOutFromACrowd(t *testing.T) {
 	r := newRig(t, auth.Config{})
 	hot := "<b>\x1b[2J\xff" + strings.Repeat("x", 200)
+	r.send(wire.RESP, "127.0.0.1", "few", "few", "few", "once")
+	if got := r.look("", "").HotKeys; !slices.Equal(got, []HotKey{{Name: "few", PerSecond: 4}}) { // three reads and a write
+		t.Errorf("in light traffic: %+v", got)
+	}
+	r.send(wire.RESP, "127.0.0.1", numbered("surge", busySamples)...)
+	if len(r.narrowed) == 0 || r.hotKeys.interval.Load() != busyInterval {
+		t.Fatal("a surge did not thin the sample")
+	}
+	r.installSampler()
+
 	var batch strings.Builder
 	for _, cold := range numbered("cold", 40_000) {
 		batch.WriteString(cold + "\n" + hot + "\nwarm\n" + hot + "\n" + hot + "\n")
@@ -141,11 +151,11 @@ func TestMemcacheClientsAreRememberedForAnHour(t *testing.T) {
 
 func TestAdvice(t *testing.T) {
 	for want, ratios := range map[string][]float64{
-		"Too few reads":                         nil,
-		"With 2 times the memory, 50% of":       {0.5, 0.8, 0.9, 0.95},
-		"With 4 times the memory, 100% of":      {0, 0, 0, 1},
-		"No: more would change little, though ": {0.5, 1, 1, 1},
-		"No: even half":                         {0.9, 0.9, 0.901, 0.901},
+		"Too few reads": nil,
+		"It would help: with 2× the memory, 50% of":  {0.5, 0.8, 0.9, 0.95},
+		"It would help: with 4× the memory, 100% of": {0, 0, 0, 1},
+		"No: more would change little, though ":      {0.5, 1, 1, 1},
+		"No: even half":                              {0.9, 0.9, 0.901, 0.901},
 	} {
 		var predictions []curve.Prediction
 		for i, ratio := range ratios {
