@@ -151,7 +151,7 @@ func (c *Client) send(cn *conn) error {
 func (c *Client) poll(timeout time.Duration, idle func(*conn) error) error {
 	n, err := unix.EpollWait(c.epoll, c.events, int(timeout.Milliseconds()))
 	switch {
-	case err == unix.EINTR:
+	case errors.Is(err, unix.EINTR):
 		return nil
 	case err != nil:
 		return err
@@ -197,7 +197,7 @@ func (c *Client) receive(cn *conn) error {
 			in = cn.in
 		}
 		n, err := cn.stream.Read(in[len(in):cap(in)])
-		if err == unix.EAGAIN {
+		if errors.Is(err, unix.EAGAIN) {
 			return nil
 		}
 		if err != nil {

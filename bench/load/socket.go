@@ -85,7 +85,7 @@ func (s *socket) Write(p []byte) (int, error) {
 func (s *socket) flush() (blocked bool, err error) {
 	for s.sent < len(s.queue) {
 		n, err := unix.Write(s.fd, s.queue[s.sent:])
-		if err == unix.EAGAIN {
+		if errors.Is(err, unix.EAGAIN) {
 			return true, nil
 		}
 		if err != nil {

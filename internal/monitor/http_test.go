@@ -120,7 +120,7 @@ func TestServeLeavesNothingRunning(t *testing.T) {
 	served := make(chan error)
 	go func() { served <- r.Serve(ctx, listener) }()
 	response, err := http.Head("http://" + listener.Addr().String() + "/healthz")
-	if err != nil || response.StatusCode != 200 || response.Body.Close() != nil {
+	if err != nil || response.StatusCode != http.StatusOK || response.Body.Close() != nil {
 		t.Errorf("%v, %v", response, err)
 	}
 	stop()
