@@ -129,7 +129,7 @@ func (c *checker) checkItem(it Item, pg *page) {
 
 // checkShard returns the Go heap memory that the shard should be charged.
 func (c *checker) checkShard(sh *shard) int64 {
-	heap, garbage := 4*int64(len(sh.ghost.words)), int64(0)
+	heap, garbage := ghostWordSize*int64(len(sh.ghost.words)), int64(0)
 	for db := range Databases {
 		sp := sh.spaces[db].Load()
 		if sp == nil {

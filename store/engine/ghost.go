@@ -1,38 +1,88 @@
 package engine
 
-// ghost remembers keys that were evicted lately, in a byte each. A word is a
-// FIFO of four fingerprints, so about one stranger in 64 is mistaken for one.
-type ghost struct{ words []uint32 }
+import (
+	"math/bits"
 
-func (g *ghost) slot(hash uint64) (word *uint32, fingerprint uint8) {
-	return &g.words[positionOf(hash)*uint64(len(g.words))>>32], tagOf(hash)
+	"github.com/tandemcache/tandem/internal/eviction"
+)
+
+// ghost remembers the merit of keys that were evicted lately, in 16 bits each:
+// a fingerprint, then the merit. A word is a FIFO of four.
+//
+// Where that is a noticeable share of the items themselves, it starts sparse,
+// with only a sample of the keys, and fills out once keys are seen to return.
+type ghost struct {
+	words           []uint64
+	sparse          bool
+	added, returned int // since the last decision
 }
 
-func (g *ghost) add(hash uint64) {
-	word, fingerprint := g.slot(hash)
-	*word = *word<<8 | uint32(fingerprint)
-}
+const (
+	ghostsPerWord = 4
+	ghostWordSize = 8
+	sparseShare   = 16
+	eachGhost     = 0x0001000100010001
+	// cheapGhostItem is the item size from which a full ghost costs under 0.5%.
+	cheapGhostItem = 1 << 10
+)
 
-func (g *ghost) has(hash uint64) bool {
-	if len(g.words) == 0 {
-		return false
+// slot returns the word for a hash, or nil if the ghost does not keep that key.
+func (g *ghost) slot(hash uint64) (word *uint64, fingerprint uint64) {
+	if len(g.words) == 0 || g.sparse && hash>>25%sparseShare != 0 {
+		return nil, 0
 	}
-	word, fingerprint := g.slot(hash)
-	return zeroBytes(uint64(*word)^uint64(fingerprint)*eachByte) != 0
+	return &g.words[positionOf(hash)*uint64(len(g.words))>>32], max(hash>>8&0xffff>>eviction.MeritBits, 1) << eviction.MeritBits
 }
 
-// fitGhost sizes a shard's ghost to remember about as many keys as the shard
-// holds. Resizing forgets them, so it waits for a large difference.
+func (g *ghost) add(hash uint64, merit uint8) {
+	if word, fingerprint := g.slot(hash); word != nil {
+		*word = *word<<16 | fingerprint | uint64(merit)
+		g.added++
+	}
+}
+
+// take returns the standing that a new item starts with, and forgets its key.
+func (g *ghost) take(hash uint64) eviction.Standing {
+	word, fingerprint := g.slot(hash)
+	if word == nil {
+		return 0
+	}
+	differences := *word&^(eviction.MaxMerit*eachGhost) ^ fingerprint*eachGhost
+	matches := (differences - eachGhost) &^ differences & (0x8000 * eachGhost)
+	if matches == 0 {
+		return 0
+	}
+	shift := bits.TrailingZeros64(matches) - 15
+	merit := uint8(*word>>shift) & eviction.MaxMerit
+	*word = *word&(1<<shift-1) | *word>>shift>>16<<shift
+	g.returned++
+	return eviction.Returning(merit)
+}
+
+// fitGhost sizes a shard's ghost. Resizing forgets everything, so it waits for
+// a large difference.
 func (tx *Tx) fitGhost(sh *shard) {
-	var items int64
+	var items, bytes int64
 	for db := range sh.spaces {
 		if sp := sh.spaces[db].Load(); sp != nil {
-			items += sp.items
+			items, bytes = items+sp.items, bytes+sp.bytes
 		}
 	}
-	want, have := int(items/4+1), len(sh.ghost.words)
-	if have == 0 || want > have*3/2+8 || want < have/2-8 {
-		tx.e.pool.chargeHeap(4 * int64(want-have))
-		sh.ghost.words = make([]uint32, want)
+	g := &sh.ghost
+	sparse := g.sparse || len(g.words) == 0
+	switch enough := 4 * ghostsPerWord * len(g.words); {
+	case bytes >= items*cheapGhostItem, g.sparse && g.returned > 8+g.added/50:
+		sparse = false
+	case g.added > enough:
+		sparse = g.returned < g.added/200
+		g.added, g.returned = 0, 0
+	}
+	want, have := int(items*eviction.GhostsPerKey/ghostsPerWord), len(g.words)
+	if sparse {
+		want /= sparseShare
+	}
+	if want++; sparse != g.sparse || have == 0 || want > have*3/2+8 || want < have/2-8 {
+		tx.e.pool.chargeHeap(ghostWordSize * int64(want-have))
+		*g = ghost{words: make([]uint64, want), sparse: sparse}
 	}
 }

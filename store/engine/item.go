@@ -125,10 +125,14 @@ func (it Item) carried() int64 {
 // Fetched reports whether the value has been read since it was written.
 func (it Item) Fetched() bool { return it.r[0]&fetchedBit != 0 }
 
-// Frequency is the eviction policy's count of recent uses, from 0 to 3.
-func (it Item) Frequency() int { return int(it.r.frequency()) }
+// Frequency is the eviction policy's measure of how much the item is used,
+// from 0 to 7.
+func (it Item) Frequency() int {
+	next, _ := it.r.standing().Judge(it.r[0]&usedBit != 0, false)
+	return int(next.Merit())
+}
 
-// IdleSeconds is the time since the item was last used, modulo 194 days.
+// IdleSeconds is the time since the item was last used, modulo 24 days.
 func (it Item) IdleSeconds() int64 {
 	idle := (it.tx.second - it.r.lastUse()) & lastUseMask
 	if idle > lastUseMask-60 {
@@ -141,16 +145,10 @@ func (it Item) IdleSeconds() int64 {
 func (it Item) Use() {
 	r := it.r
 	if r[0]&historyMask != historyMask {
-		r.bump()
+		r.markUsed()
 		r[0] |= fetchedBit
 	}
 	if r.lastUse() != it.tx.second {
 		r.setLastUse(it.tx.second)
-	}
-}
-
-func (r *record) bump() {
-	if r.frequency() < frequencyMask {
-		r[0]++
 	}
 }

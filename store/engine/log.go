@@ -100,7 +100,7 @@ func (tx *Tx) place(sp *space, q queue, key []byte, b body, a *Attrs) Item {
 				tx.turnPage(sp, q)
 				fragment := tx.reserve(sp, q, shortHeader+rest)
 				fragment.r.initFragment(it.at, rest)
-				it.r.setLow(uint64(fragment.at))
+				it.r.setLow(uint64(fragment.at.page()))
 			}
 			return it
 		}
@@ -160,8 +160,7 @@ func (tx *Tx) accountCarried(it Item, bytes int64) {
 
 // succeed makes a newly placed item take over from old, which has the same key.
 func (tx *Tx) succeed(old, it Item, hash uint64) {
-	it.r[0] |= old.r[0] & historyMask
-	it.r.setLastUse(old.r.lastUse())
+	it.r.inherit(old.r)
 	tx.entryOf(it.sp, hash, old.at).point(it.at)
 	tx.account(old, -1)
 	tx.bury(old)

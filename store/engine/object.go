@@ -98,7 +98,7 @@ func (tx *Tx) SetObject(k Key, o Object, a Attrs) (Item, error) {
 	}
 	handle := sp.objects.add(o)
 	tx.chargeHeap(sp.objects.measure(handle))
-	it := tx.place(sp, tx.queueFor(sp, k, old), k.Name, body{isObject: true, handle: handle}, &a)
+	it := tx.place(sp, queueFor(old), k.Name, body{isObject: true, handle: handle}, &a)
 	tx.install(k, old, it)
 	tx.wrote(k, it, exists, hooked)
 	return it, nil

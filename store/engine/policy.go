@@ -1,5 +1,7 @@
 package engine
 
+import "github.com/tandemcache/tandem/internal/eviction"
+
 // Policy says which items may be evicted when memory is full.
 type Policy int32
 
@@ -11,54 +13,46 @@ const (
 	EvictNothing                // writes fail instead
 )
 
-// Usefulness is judged as in S3-FIFO, over queues of pages. A new item waits
-// in probation. If it is used there it moves to the protected queue, and if not
-// it is evicted and its hash is remembered for a while. A key that returns
-// while remembered is protected at once. A protected item goes round again for
-// as long as it keeps being used.
+// Package eviction judges usefulness. Its queues are here queues of log pages,
+// and an item that is spared is copied to the tail.
 
-const (
-	probationShare = 10 // probation is emptied while it has over 1/10 of all
-	// maxAge is how many times the limit may pass through probation before a
-	// protected page is looked at, however little else is being protected.
-	maxAge = 3
-)
+// maxAge is how many times the limit may pass through probation before a
+// protected page is judged, however little else is being protected.
+const maxAge = 3
 
-// queueFor returns the queue for a write to k, where old is the item there.
-func (tx *Tx) queueFor(sp *space, k Key, old Item) queue {
-	switch {
-	case old.r != nil:
-		return old.queue()
-	case sp.shard.ghost.has(k.hash):
-		return protected
+// queueFor returns the queue for a write, where old is the item it replaces.
+func queueFor(old Item) queue {
+	if old.r == nil {
+		return probation
 	}
-	return probation
+	return old.queue()
 }
 
-// effort is the work that one attempt to free memory has done to no effect.
-// When everything is in use, second chances would make that attempt as long as
-// the keyspace, so it grows less forgiving as it goes.
-type effort struct{ fruitless int }
+// effort is the work that one attempt to free memory has done to no effect, in
+// items copied. When everything is in use, sparing items would make that attempt
+// as long as the keyspace, so it asks more of them as it goes.
+type effort struct{ wasted int }
 
 const (
-	pagesPerSeverity = 16
-	maxFruitless     = 64 * pagesPerSeverity
+	pageEffort        = 100
+	effortPerSeverity = 8000
+	maxEffort         = 32 * effortPerSeverity
 )
 
-// minFrequency is how often an item must have been used to be spared.
-func (f *effort) minFrequency() uint8 { return uint8(1 + f.fruitless/pagesPerSeverity%252) }
+// minLaps is how many laps an item must have earned to be spared.
+func (f *effort) minLaps() uint8 { return uint8(1 + f.wasted/effortPerSeverity) }
 
 // persist counts a step that freed nothing, and reports whether to go on.
 func (f *effort) persist() bool {
-	f.fruitless++
-	return f.fruitless < maxFruitless
+	f.wasted += pageEffort
+	return f.wasted < maxEffort
 }
 
 // evictNext works on the page that is next in line for eviction. It reports
 // whether it is worth calling again.
 func (tx *Tx) evictNext(f *effort) bool {
 	policy := tx.e.Policy()
-	id := tx.e.victim(policy, f)
+	id, onlyAged := tx.e.victim(policy, f)
 	if id == 0 {
 		return false
 	}
@@ -73,49 +67,64 @@ func (tx *Tx) evictNext(f *effort) bool {
 		tx.e.pool.requeue(id)
 		return f.persist()
 	}
-	before := sp.bytes
+	before, spared := sp.bytes, 0
 	tx.fitGhost(sp.shard)
 	tx.clean(sp, id, func(it Item, hash uint64) (queue, bool) {
-		switch frequency := it.r.frequency(); {
-		case policy != EvictAny && it.Deadline() == Never:
-			return protected, true
-		case policy == EvictSoonest:
-		case frequency >= f.minFrequency():
-			it.r[0]--
-			return protected, true
-		case pg.queue == probation:
-			sp.shard.ghost.add(hash)
+		keep := policy != EvictAny && it.Deadline() == Never ||
+			policy != EvictSoonest && it.r.judge(pg.queue, onlyAged) >= f.minLaps()
+		if keep {
+			spared++
+		} else {
+			sp.shard.ghost.add(hash, it.r.standing().Merit())
 		}
-		return 0, false
+		return protected, keep
 	})
+	freed := before - sp.bytes
 	if pg.queue == probation {
-		tx.e.pool.turnover.Add(before - sp.bytes)
+		tx.e.pool.turnover.Add(freed)
 	}
-	if before-sp.bytes >= pageSize/8 {
-		f.fruitless = max(f.fruitless-pagesPerSeverity/4, 0)
+	if freed >= pageSize/8 {
+		f.wasted = max(f.wasted-effortPerSeverity/4, 0)
 		return true
 	}
+	f.wasted += spared
 	return f.persist()
 }
 
-// victim returns the log page to evict from next, or zero if there is none.
-func (e *Engine) victim(policy Policy, f *effort) pageID {
+// judge ends an item's lap of q, and returns how many more it has earned.
+func (r *record) judge(q queue, onlyAged bool) uint8 {
+	next, laps := r.standing().Judge(r[0]&usedBit != 0, q == probation)
+	r.setStanding(next)
+	r[0] &^= usedBit
+	// Nothing but a scan wants its place, so one that was in real use stays on.
+	if laps == 0 && onlyAged && r[0]&reusedBit != 0 {
+		r[0] &^= reusedBit
+		return 1
+	}
+	return laps
+}
+
+// victim returns the log page to evict from next, or zero if there is none, and
+// whether it is there only because of its age.
+func (e *Engine) victim(policy Policy, f *effort) (id pageID, onlyAged bool) {
 	p := &e.pool
 	switch policy {
 	case EvictNothing:
-		return 0
+		return 0, false
 	case EvictSoonest, EvictExpiring:
 		// The wheel has just the pages that hold a deadline, so it also serves
 		// when those are too few to be found in the queues.
-		if id := p.soonest(); id == 0 || policy == EvictSoonest || f.fruitless >= 4*pagesPerSeverity {
-			return id
+		if id := p.soonest(); id == 0 || policy == EvictSoonest || f.wasted >= effortPerSeverity {
+			return id, false
 		}
 	}
 	young, _ := p.oldest(probation)
 	old, age := p.oldest(protected)
-	waiting := p.queued[probation].Load()
-	if young == 0 || old != 0 && (waiting*probationShare <= waiting+p.queued[protected].Load() || age > maxAge*e.budget()) {
-		return old
+	switch {
+	case young == 0 || old != 0 && !eviction.FromProbation(p.queued[probation].Load(), p.queued[protected].Load()):
+		return old, false
+	case age > maxAge*e.budget() && f.wasted < effortPerSeverity/2:
+		return old, true
 	}
-	return young
+	return young, false
 }

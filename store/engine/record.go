@@ -3,6 +3,8 @@ package engine
 import (
 	"encoding/binary"
 	"unsafe"
+
+	"github.com/tandemcache/tandem/internal/eviction"
 )
 
 // A log page is a run of records with no padding. All fields are little-endian.
@@ -10,12 +12,13 @@ import (
 // Most items take the short form:
 //
 //	offset  bits  field
-//	0       8     state: frequency 2, fetched 1, long 1, has flags 1, kind 3
+//	0       8     state: used 1, reused 1, fetched 1, long 1, has flags 1, kind 3
 //	1       8     key length
 //	2       53    CAS
 //	        11    value length
-//	10      40    deadline, ms after the engine's epoch; 0 means never
-//	        24    last use, seconds after the epoch, modulo 2^24
+//	10      37    deadline, ms after the engine's epoch; 0 means never
+//	        6     standing with the eviction policy
+//	        21    last use, seconds after the epoch, modulo 2^21
 //	18            client flags (4 bytes, if not zero), key, value
 //
 // An item that does not fit those widths, or its page, takes the long form:
@@ -23,8 +26,8 @@ import (
 //	0       8     state
 //	1       8     marks, and objectMark
 //	2       64    CAS
-//	10      40    address of its fragment; 0 means none
-//	        24    last use
+//	10      37    the page that its fragment begins; 0 means none
+//	        27    standing and last use
 //	18      64    deadline
 //	26      32    value length
 //	30      32    first page of its chain, or its object's handle
@@ -45,12 +48,13 @@ const (
 	shortHeader = 18
 	longHeader  = 40
 
-	frequencyMask = 0b11
-	fetchedBit    = 1 << 2
-	longBit       = 1 << 3
-	flagsBit      = 1 << 4
-	kindShift     = 5
-	historyMask   = frequencyMask | fetchedBit
+	usedBit     = 1 << 0 // since it was last judged
+	reusedBit   = 1 << 1 // more than once in one lap
+	fetchedBit  = 1 << 2
+	longBit     = 1 << 3
+	flagsBit    = 1 << 4
+	kindShift   = 5
+	historyMask = usedBit | reusedBit | fetchedBit
 
 	kindFragment Kind = 6
 	kindDead     Kind = 7
@@ -60,9 +64,11 @@ const (
 	casBits       = 53
 	maxShortKey   = 1<<8 - 1
 	maxShortValue = 1<<(64-casBits) - 1
-	lowBits       = 40
+	lowBits       = 37
 	lowMask       = 1<<lowBits - 1
-	lastUseMask   = 1<<(64-lowBits) - 1
+	standingMask  = 1<<eviction.StandingBits - 1
+	lastUseShift  = lowBits + eviction.StandingBits
+	lastUseMask   = 1<<(64-lastUseShift) - 1
 )
 
 var le = binary.LittleEndian
@@ -77,15 +83,33 @@ func (r *record) long() *[longHeader]byte { return (*[longHeader]byte)(unsafe.Po
 func (r *record) isLong() bool       { return r[0]&longBit != 0 }
 func (r *record) kind() Kind         { return Kind(r[0] >> kindShift) }
 func (r *record) setKind(k Kind)     { r[0] = r[0]&(1<<kindShift-1) | byte(k)<<kindShift }
-func (r *record) frequency() uint8   { return r[0] & frequencyMask }
 func (r *record) first() uint64      { return le.Uint64(r[2:]) }
 func (r *record) second() uint64     { return le.Uint64(r[10:]) }
 func (r *record) setFirst(v uint64)  { le.PutUint64(r[2:], v) }
 func (r *record) setSecond(v uint64) { le.PutUint64(r[10:], v) }
-func (r *record) lastUse() uint64    { return r.second() >> lowBits }
+func (r *record) lastUse() uint64    { return r.second() >> lastUseShift }
 func (r *record) setLow(v uint64)    { r.setSecond(r.second()&^lowMask | v) }
 
-func (r *record) setLastUse(second uint64) { r.setSecond(r.second()&lowMask | second<<lowBits) }
+func (r *record) setLastUse(second uint64) {
+	r.setSecond(r.second()&(1<<lastUseShift-1) | second<<lastUseShift)
+}
+
+// markUsed sets usedBit, or reusedBit if that is set already.
+func (r *record) markUsed() { r[0] |= r[0]&usedBit<<1 | usedBit }
+
+func (r *record) standing() eviction.Standing {
+	return eviction.Standing(r.second() >> lowBits & standingMask)
+}
+
+func (r *record) setStanding(s eviction.Standing) {
+	r.setSecond(r.second()&^(standingMask<<lowBits) | uint64(s)<<lowBits)
+}
+
+// inherit copies what is known of how a key has been used.
+func (r *record) inherit(old *record) {
+	r[0] |= old[0] & historyMask
+	r.setSecond(r.second()&lowMask | old.second()&^lowMask)
+}
 
 // keyOffset is the size of the header with its optional parts.
 func (r *record) keyOffset() int {
@@ -125,7 +149,7 @@ func (r *record) isObject() bool { return r.isLong() && r[1]&objectMark != 0 }
 
 // These apply to the long form only.
 
-func (r *record) fragment() address { return address(r.second() & lowMask) }
+func (r *record) fragment() address { return pageID(r.second() & lowMask).start() }
 func (r *record) length() int       { return int(le.Uint32(r.long()[26:])) }
 func (r *record) setLength(n int)   { le.PutUint32(r.long()[26:], uint32(n)) }
 func (r *record) handle() uint32    { return le.Uint32(r.long()[30:]) }

@@ -33,7 +33,7 @@ func (tx *Tx) Set(k Key, value []byte, a Attrs) (Item, error) {
 		if len(value) >= pageSize {
 			b.chain = tx.extendChain(sp, chain{}, len(value)/pageSize)
 		}
-		it = tx.place(sp, tx.queueFor(sp, k, old), k.Name, b, &a)
+		it = tx.place(sp, queueFor(old), k.Name, b, &a)
 		it.writeAt(0, value)
 		tx.install(k, old, it)
 	}
@@ -79,6 +79,7 @@ func (tx *Tx) install(k Key, old, it Item) {
 		tx.freeCarried(old)
 		return
 	}
+	it.r.setStanding(it.sp.shard.ghost.take(k.hash))
 	tx.indexInsert(it.sp, k.hash, it.at)
 	tx.account(it, 1)
 	tx.sweepBy(it, it.due())
@@ -87,7 +88,7 @@ func (tx *Tx) install(k Key, old, it Item) {
 // wrote does what follows every write of a value.
 func (tx *Tx) wrote(k Key, it Item, existed, hooked bool) {
 	if existed {
-		it.r.bump()
+		it.r.markUsed()
 		it.r[0] &^= fetchedBit
 	}
 	it.r.setLastUse(tx.second)
@@ -230,7 +231,7 @@ func (tx *Tx) enlarge(k Key, old Item, length int, a *Attrs) Item {
 	kept := b.chain.pages
 	b.chain = tx.extendChain(sp, b.chain, capacity/pageSize-kept)
 	b.tail = capacity % pageSize
-	it := tx.place(sp, tx.queueFor(sp, k, old), k.Name, b, a)
+	it := tx.place(sp, queueFor(old), k.Name, b, a)
 	if old.r == nil {
 		tx.install(k, old, it)
 		return it

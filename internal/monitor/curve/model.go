@@ -1,29 +1,26 @@
 package curve
 
+import "github.com/tandemcache/tandem/internal/eviction"
+
 // queue is a FIFO of one model.
 type queue uint8
 
 const (
 	absent queue = iota
-	ghost        // evicted from probation, and remembered
+	ghost        // evicted, and remembered
 	probation
 	protected
 	queues
-)
-
-// These follow the engine's eviction policy. TestPredictionsMatchRealReplays
-// fails if the two drift apart.
-const (
-	probationShare = 10
-	maxFrequency   = 3
 )
 
 // standing is a key's place in one model.
 type standing struct {
 	prev, next handle
 	queue      queue
-	frequency  uint8
+	earned     eviction.Standing // with usedBit
 }
+
+const usedBit eviction.Standing = 1 << eviction.StandingBits
 
 type fifo struct {
 	head, tail  handle
@@ -42,22 +39,19 @@ func (m *model) standing(h handle) *standing { return &m.table.keys[h].in[m.inde
 
 func (m *model) holds(h handle) bool { return m.standing(h).queue >= probation }
 
-func (m *model) use(h handle) {
-	s := m.standing(h)
-	s.frequency = min(s.frequency+1, maxFrequency)
-}
+func (m *model) use(h handle) { m.standing(h).earned |= usedBit }
 
 // admit stores a key that the model does not hold.
 func (m *model) admit(h handle) {
-	to := probation
-	if m.standing(h).queue == ghost {
-		to = protected
+	var earned eviction.Standing
+	if s := m.standing(h); s.queue == ghost {
+		earned = eviction.Returning(s.earned.Merit())
 	}
-	m.move(h, to, 0)
+	m.move(h, probation, earned)
 }
 
 // move takes a key out of its queue, if it is in one, and puts it last in another.
-func (m *model) move(h handle, to queue, frequency uint8) {
+func (m *model) move(h handle, to queue, earned eviction.Standing) {
 	s, size := m.standing(h), int64(m.table.keys[h].size)
 	if s.queue != absent {
 		q := &m.queues[s.queue]
@@ -78,7 +72,7 @@ func (m *model) move(h handle, to queue, frequency uint8) {
 		return
 	}
 	q := &m.queues[to]
-	*s = standing{prev: q.tail, queue: to, frequency: frequency}
+	*s = standing{prev: q.tail, queue: to, earned: earned}
 	if q.tail == 0 {
 		q.head = h
 	} else {
@@ -91,23 +85,19 @@ func (m *model) move(h handle, to queue, frequency uint8) {
 func (m *model) evict() {
 	waiting, proven, ghosts := &m.queues[probation], &m.queues[protected], &m.queues[ghost]
 	for waiting.bytes+proven.bytes > m.capacity {
-		onProbation := waiting.bytes*probationShare > waiting.bytes+proven.bytes
+		onProbation := eviction.FromProbation(waiting.bytes, proven.bytes)
 		h := proven.head
 		if onProbation {
 			h = waiting.head
 		}
-		switch frequency := m.standing(h).frequency; {
-		case frequency > 0 && onProbation:
-			m.move(h, protected, 0)
-		case frequency > 0:
-			m.move(h, protected, frequency-1)
-		case onProbation:
-			m.move(h, ghost, 0)
-		default:
-			m.forget(h)
+		earned := m.standing(h).earned
+		if next, laps := (earned &^ usedBit).Judge(earned&usedBit != 0, onProbation); laps > 0 {
+			m.move(h, protected, next)
+		} else {
+			m.move(h, ghost, next)
 		}
 	}
-	for ghosts.keys > waiting.keys+proven.keys {
+	for ghosts.keys > eviction.GhostsPerKey*(waiting.keys+proven.keys) {
 		m.forget(ghosts.head)
 	}
 }
