@@ -73,6 +73,7 @@ func (c *conn) Serve(in []byte) (consumed int) {
 
 // Close implements wire.Handler.
 func (c *conn) Close() {
+	c.server.waiting.forget(c.wire.ID)
 	c.leaveModes()
 }
 

@@ -42,6 +42,9 @@ func (c *conn) dispatch(r *request) bool {
 			return finished
 		}
 	}
+	if c.server.waiting.anyReady.Load() {
+		c.serveWaiters()
+	}
 	flags := r.command.flags
 	if flags&grows != 0 {
 		if err := c.tx.MakeRoom(r.size); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/tandemcache/tandem/internal/pubsub"
 	"github.com/tandemcache/tandem/internal/tracking"
 	"github.com/tandemcache/tandem/internal/wire"
+	"github.com/tandemcache/tandem/store/collection"
 	"github.com/tandemcache/tandem/store/engine"
 	"github.com/tandemcache/tandem/store/id"
 )
@@ -25,6 +26,7 @@ type Server struct {
 	engine   *engine.Engine
 	auth     *auth.Authority
 	commands *table
+	waiting  waitingRoom
 
 	// IDs serves ID.NEXT. A cluster replaces it, to assign the machine field.
 	IDs atomic.Pointer[id.Generator]
@@ -83,6 +85,7 @@ type loop struct {
 	stats   []commandStats // by command index
 	errors  errorCounts
 	scratch []byte // for any one handler to build a value in
+	editor  collection.Editor
 
 	script           scriptRun
 	outbox           outbox

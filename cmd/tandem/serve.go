@@ -18,6 +18,7 @@ import (
 
 	"github.com/tandemcache/tandem/internal/bytesize"
 	"github.com/tandemcache/tandem/internal/monitor"
+	"github.com/tandemcache/tandem/internal/pacer"
 	"github.com/tandemcache/tandem/internal/persist"
 	"github.com/tandemcache/tandem/internal/version"
 	"github.com/tandemcache/tandem/internal/wire"
@@ -208,6 +209,7 @@ func (l *launch) serve(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	go pacer.Run(ctx, l.cache.Engine())
 	l.announce("resp", srv.RESPAddrs())
 	l.announce("memcache", srv.MemcacheAddrs())
 	err = l.start(srv)

@@ -165,6 +165,9 @@ func (c *Conn) Kill() bool {
 	return first
 }
 
+// Killed reports whether c has closed or is about to. Any goroutine may call it.
+func (c *Conn) Killed() bool { return c.killed.Load() }
+
 // Drain closes c once it has answered what has arrived. Any goroutine may call it.
 func (c *Conn) Drain() { c.Post(func() { c.draining = true }) }
 

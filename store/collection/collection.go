@@ -324,6 +324,10 @@ func (c *Collection) insert(index int, entry chunk) {
 
 // cut removes entries from to to-1, at least one, of a list or sorted set.
 func (c *Collection) cut(from, to int) {
+	if to-from == c.count && !c.isFlat() {
+		*c = empty(c.kind)
+		return
+	}
 	if c.table != nil {
 		for e := range c.Range(from, to, false) {
 			c.table.replace(e.Key, nil)

@@ -25,10 +25,7 @@ func (c *Collection) Expire(now engine.Time) (none bool) {
 	case c.isFlat():
 		c.expireFlat(now)
 	default:
-		if n := c.tree.search(&Bound{Order: uint64(now) + 1}); n == c.count {
-			*c = empty(c.kind)
-		} else {
-			c.cut(0, n)
+		if c.cut(0, c.tree.search(&Bound{Order: uint64(now) + 1})); c.tree != nil {
 			c.due = c.tree.root.lead
 		}
 	}

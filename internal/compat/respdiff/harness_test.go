@@ -178,7 +178,7 @@ func startBoth(t *testing.T) (ours, theirs string) {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	ours, theirs = filepath.Join(dir, "tandem"), filepath.Join(dir, "redis")
 
-	redis := exec.CommandContext(t.Context(), "redis-server", "--port", "0", "--unixsocket", theirs, "--save", "", "--dir", dir)
+	redis := exec.CommandContext(t.Context(), "redis-server", "--port", "0", "--unixsocket", theirs, "--save", "", "--hz", "500", "--dir", dir)
 	if err := redis.Start(); err != nil {
 		t.Fatal(err)
 	}
