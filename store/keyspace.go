@@ -51,9 +51,9 @@ func (s *Store) All(prefix string) iter.Seq2[string, []byte] {
 }
 
 func (s *Store) peek(key string) (value []byte, found bool) {
-	tx := s.begin()
+	tx, k := s.lock(key)
 	defer tx.end()
-	it, found := tx.Peek(tx.lock(key))
+	it, found := tx.Peek(k)
 	if !found || it.Kind() != engine.KindString {
 		return nil, false
 	}

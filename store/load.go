@@ -66,9 +66,8 @@ type loads struct {
 // getOrJoin returns the value, or else a flight to wait for. The key stays
 // locked from the miss until the watch is set, so no change slips between.
 func (s *Store) getOrJoin(ctx context.Context, key string, ttl time.Duration, load func(context.Context) ([]byte, error)) ([]byte, *flight, error) {
-	tx := s.begin()
+	tx, k := s.lock(key)
 	defer tx.end()
-	k := tx.lock(key)
 	switch it, err := tx.read(k); {
 	case err == nil:
 		return it.AppendValue(nil), nil, nil
@@ -114,9 +113,8 @@ func (s *Store) fly(ctx context.Context, f *flight, ttl time.Duration, load func
 // land stores a flight's result, if it is still good, and hands it out.
 func (s *Store) land(f *flight, ttl time.Duration) {
 	defer close(f.done)
-	tx := s.begin()
+	tx, k := s.beginAt(f.key)
 	defer tx.end()
-	k := tx.key(f.key)
 	if f.err != nil {
 		f.value = nil
 		if s.engine.Closed() {

@@ -27,9 +27,9 @@ func (s *Store) Get(key string) ([]byte, error) { return s.AppendValue(nil, key)
 // AppendValue appends the value at key to dst. It allocates nothing if dst has
 // room. With an error, such as ErrNotFound, it returns dst as it was.
 func (s *Store) AppendValue(dst []byte, key string) ([]byte, error) {
-	tx := s.begin()
+	tx, k := s.lock(key)
 	defer tx.end()
-	it, err := tx.read(tx.lock(key))
+	it, err := tx.read(k)
 	if err != nil {
 		return dst, err
 	}
@@ -38,9 +38,9 @@ func (s *Store) AppendValue(dst []byte, key string) ([]byte, error) {
 
 // GetItem returns a copy of the item at key, or ErrNotFound.
 func (s *Store) GetItem(key string) (Item, error) {
-	tx := s.begin()
+	tx, k := s.lock(key)
 	defer tx.end()
-	it, err := tx.read(tx.lock(key))
+	it, err := tx.read(k)
 	if err != nil {
 		return Item{}, err
 	}
@@ -53,9 +53,9 @@ func (s *Store) GetItem(key string) (Item, error) {
 // use runs with part of the store locked. It must be brief, must not call the
 // store, and must neither change the slice nor keep it.
 func (s *Store) View(key string, use func(value []byte) error) error {
-	tx := s.begin()
+	tx, k := s.lock(key)
 	defer tx.end()
-	it, err := tx.read(tx.lock(key))
+	it, err := tx.read(k)
 	if err != nil {
 		return err
 	}

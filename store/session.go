@@ -26,11 +26,24 @@ const keptBuffer = 64 << 10
 
 // begin returns a session that has read the clock. The caller defers end.
 func (s *Store) begin() *session {
+	tx := s.borrow()
+	tx.Tick()
+	return tx
+}
+
+// beginAt is begin for a call on one key, which it returns too.
+func (s *Store) beginAt(key string) (*session, engine.Key) {
+	tx := s.borrow()
+	k := tx.key(key)
+	tx.TickFor(k)
+	return tx, k
+}
+
+func (s *Store) borrow() *session {
 	tx, ok := s.sessions.Get().(*session)
 	if !ok {
 		tx = &session{Tx: s.engine.NewTx(), store: s, tally: &s.tallies[s.opened.Add(1)%tallyStripes]}
 	}
-	tx.Tick()
 	return tx
 }
 
@@ -49,11 +62,11 @@ func (tx *session) key(name string) engine.Key {
 	return tx.store.engine.Key(tx.names[start:])
 }
 
-// lock locks a key and returns it.
-func (tx *session) lock(name string) engine.Key {
-	k := tx.key(name)
+// lock is beginAt, with the key locked.
+func (s *Store) lock(key string) (*session, engine.Key) {
+	tx, k := s.beginAt(key)
 	tx.Lock(k)
-	return k
+	return tx, k
 }
 
 // lockForWrite makes room for a value of so many bytes, and locks its key.

@@ -54,9 +54,9 @@ func (s *Store) SetMany(items ...Item) error {
 }
 
 func (s *Store) put(key string, item *Item, when condition) error {
-	tx := s.begin()
+	tx, k := s.beginAt(key)
 	defer tx.end()
-	return tx.put(tx.key(key), item, when)
+	return tx.put(k, item, when)
 }
 
 // put leaves k locked.
@@ -93,9 +93,8 @@ func (tx *session) check(k engine.Key, when condition, cas uint64) error {
 // but not keep. It runs with part of the store locked, so it must be brief and
 // must not call the store.
 func (s *Store) Update(key string, ttl time.Duration, change func(value []byte, found bool) ([]byte, error)) error {
-	tx := s.begin()
+	tx, k := s.beginAt(key)
 	defer tx.end()
-	k := tx.key(key)
 	if err := tx.lockForWrite(k, 0); err != nil {
 		return err
 	}
@@ -142,9 +141,9 @@ func (s *Store) Increment(key string, delta int64, ttl time.Duration) (int64, er
 
 // Expire gives the item at key a new TTL, or returns ErrNotFound.
 func (s *Store) Expire(key string, ttl time.Duration) error {
-	tx := s.begin()
+	tx, k := s.lock(key)
 	defer tx.end()
-	if _, found := tx.SetDeadline(tx.lock(key), tx.deadline(ttl)); !found {
+	if _, found := tx.SetDeadline(k, tx.deadline(ttl)); !found {
 		return tx.absent()
 	}
 	return nil
@@ -152,9 +151,9 @@ func (s *Store) Expire(key string, ttl time.Duration) error {
 
 // Delete removes key, and reports whether it was there.
 func (s *Store) Delete(key string) (bool, error) {
-	tx := s.begin()
+	tx, k := s.lock(key)
 	defer tx.end()
-	if tx.Delete(tx.lock(key)) {
+	if tx.Delete(k) {
 		return true, nil
 	}
 	return false, s.checkOpen()
@@ -163,9 +162,8 @@ func (s *Store) Delete(key string) (bool, error) {
 // CompareAndDelete removes an item that came from [Store.GetItem], on the
 // terms of [Store.CompareAndSwap].
 func (s *Store) CompareAndDelete(item Item) error {
-	tx := s.begin()
+	tx, k := s.lock(item.Key)
 	defer tx.end()
-	k := tx.lock(item.Key)
 	err := tx.check(k, ifUnchanged, item.CAS)
 	if err == nil {
 		tx.Delete(k)

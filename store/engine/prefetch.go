@@ -59,6 +59,23 @@ func (tx *Tx) Prefetch(keys []Key) {
 	}
 }
 
+// TickFor is Tick and Prefetch for a lone key, which has no others to overlap
+// with. It reads the clock while both of the key's buckets load, and the item's
+// lines then arrive together, while the caller takes the lock.
+func (tx *Tx) TickFor(k Key) {
+	sp := tx.space(k)
+	if !offHeap || sp == nil {
+		tx.Tick()
+		return
+	}
+	t, tag, home := tx.arena.table(sp.indexPage(k.hash)), tagOf(k.hash), homeOf(k.hash)
+	first, second := t.bucket(home), t.bucket(otherBucket(home, tag))
+	hints := [2]uintptr{uintptr(unsafe.Pointer(first)), uintptr(unsafe.Pointer(second))}
+	prefetch(hints[:], 1)
+	tx.Tick()
+	_ = tx.prefetchItem(first, tag) || tx.prefetchItem(second, tag)
+}
+
 func (tx *Tx) prefetchItem(b *bucket, tag uint8) bool {
 	slots := b.match(tag)
 	if slots == 0 {
