@@ -1,6 +1,7 @@
 package memcache
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"strconv"
@@ -180,7 +181,7 @@ func (s *session) compare(r *request, old engine.Item, found bool, attrs *engine
 	case !found:
 		s.tally(casMisses)
 		return statusNotFound
-	case r.cas < old.CAS() && r.has(invalidate):
+	case r.has(invalidate) && r.cas != 0 && r.cas < old.CAS():
 		attrs.Deadline, attrs.Marks = old.Deadline(), old.Marks()|engine.MarkStale
 	case r.cas != old.CAS():
 		s.tally(casBadValues)
@@ -225,9 +226,10 @@ func (s *session) delete(r *request, k engine.Key) {
 		o.status = statusOK
 	}
 	s.tx.Unlock()
-	if o.status != statusOK {
+	switch {
+	case o.status == statusNotFound, o.status == statusExists && r.dialect == dialectMeta:
 		s.tally(deleteMisses)
-	} else if !r.has(invalidate) {
+	case o.status == statusOK && !r.has(invalidate):
 		s.tally(deleteHits)
 	}
 	s.replyDeleted(r, &o)
@@ -305,10 +307,11 @@ func (s *session) applyDelta(r *request, k engine.Key, old engine.Item) (outcome
 	if r.has(compareCAS) && r.cas != old.CAS() {
 		return outcome{status: statusExists}, 0
 	}
-	number, ok := uint64(0), old.Len() <= longestNumber
-	if ok {
-		number, ok = parseUint64(old.Value())
+	text := old.Range(0, min(old.Len(), longestNumber))
+	if len(text) < old.Len() {
+		text = bytes.TrimRight(text, "0123456789") // the number must not go on
 	}
+	number, ok := parseUint64(text)
 	switch {
 	case !ok:
 		return outcome{status: errNotNumeric}, 0
