@@ -107,29 +107,31 @@ func (r *rewriter) statements(body []ast.Stmt) {
 	}
 }
 
-// loop rewrites a loop's body, then calls last while its locals are in view.
-// A break closes upvalues only if a local of the body itself was captured, so
-// a body that makes closures starts with such a local.
-func (r *rewriter) loop(at ast.Stmt, body []ast.Stmt, locals []string, last *ast.Expr) []ast.Stmt {
+// loop rewrites a loop's body, then until while the body's locals are in view.
+//
+// The body gains a first local, for two reasons. The compiler misroutes a jump
+// back to an instruction that is itself a jump. And a break closes upvalues
+// only if a local of the body itself was captured.
+func (r *rewriter) loop(at ast.Stmt, body []ast.Stmt, locals []string, until *ast.Expr) []ast.Stmt {
 	defer r.closeScope(len(r.scope))
 	r.declare(locals...)
 	before := r.functions
 	r.statements(body)
-	if last != nil {
-		*last = r.expr(*last)
+	if until != nil {
+		*until = r.expr(*until)
 	}
-	if r.functions == before {
-		return body
-	}
-	r.work += functionWork
-	capture := place(at, &ast.FunctionExpr{ParList: &ast.ParList{}, Stmts: []ast.Stmt{
-		place(at, &ast.ReturnStmt{Exprs: []ast.Expr{ident(at, "(loop)")}}),
-	}})
-	return slices.Insert(body, 0, local(at, []string{"(loop)"}, place(at, &ast.TrueExpr{})),
-		ast.Stmt(place(at, &ast.IfStmt{
+	start := []ast.Stmt{local(at, []string{"(loop)"}, place(at, &ast.TrueExpr{}))}
+	if r.functions > before {
+		r.work += functionWork
+		capture := place(at, &ast.FunctionExpr{ParList: &ast.ParList{}, Stmts: []ast.Stmt{
+			place(at, &ast.ReturnStmt{Exprs: []ast.Expr{ident(at, "(loop)")}}),
+		}})
+		start = append(start, place(at, &ast.IfStmt{
 			Condition: place(at, &ast.FalseExpr{}),
 			Then:      []ast.Stmt{local(at, []string{"(capture)"}, capture)},
-		})))
+		}))
+	}
+	return append(start, body...)
 }
 
 func (r *rewriter) statement(stmt ast.Stmt) ast.Stmt {
@@ -143,8 +145,10 @@ func (r *rewriter) statement(stmt ast.Stmt) ast.Stmt {
 	case *ast.DoBlockStmt:
 		r.block(s.Stmts)
 	case *ast.WhileStmt:
-		s.Condition = r.expr(s.Condition)
-		s.Stmts = r.loop(s, s.Stmts, nil, nil)
+		// The condition may start with a jump too, so it moves into the body.
+		exit := place(s, &ast.IfStmt{Condition: s.Condition, Else: []ast.Stmt{place(s, &ast.BreakStmt{})}})
+		s.Condition = place(s, &ast.TrueExpr{})
+		s.Stmts = r.loop(s, append([]ast.Stmt{exit}, s.Stmts...), nil, nil)
 	case *ast.RepeatStmt:
 		s.Stmts = r.loop(s, s.Stmts, nil, &s.Condition)
 	case *ast.IfStmt:
