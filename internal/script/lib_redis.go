@@ -74,7 +74,7 @@ func (m *machine) commandArgs(l *lua.LState) (args [][]byte, problem string) {
 		case lua.LString:
 			buffer = m.write(l, buffer, string(v))
 		case lua.LNumber:
-			buffer = double.Append(buffer, float64(v))
+			buffer = double.Append(buffer, float64(v)+0) // the sum has no negative zero
 		default:
 			return nil, "ERR Lua redis lib command arguments must be strings or integers"
 		}

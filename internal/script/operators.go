@@ -26,6 +26,7 @@ func (m *machine) operations() library {
 			}
 			return results(l, lua.LNumber(n))
 		},
+		opModulo: arithmetic("__mod", modulo),
 		opConcat: m.concat,
 		opTable:  m.construct,
 		opCall:   func(l *lua.LState) int { return m.command(l, raiseErrors|resultUnseen) },
@@ -117,19 +118,28 @@ func scalarEvents() library {
 		"__sub": func(a, b float64) float64 { return a - b },
 		"__mul": func(a, b float64) float64 { return a * b },
 		"__div": func(a, b float64) float64 { return a / b },
-		"__mod": func(a, b float64) float64 { return a - math.Floor(a/b)*b },
 		"__pow": math.Pow,
 	} {
-		events[event] = func(l *lua.LState) int {
-			if right, ok := l.Get(2).(*lua.LTable); ok {
-				if handler := l.GetMetaField(right, event); handler != lua.LNil {
-					return results(l, apply(l, handler, l.Get(1), right))
-				}
-			}
-			return results(l, lua.LNumber(compute(operand(l, 1), operand(l, 2))))
-		}
+		events[event] = arithmetic(event, compute)
 	}
 	return events
+}
+
+// modulo rounds the product, which some processors would fuse with the difference.
+func modulo(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) }
+
+// arithmetic computes on numbers and numeric strings, unless a table takes the event.
+func arithmetic(event string, compute func(a, b float64) float64) lua.LGFunction {
+	return func(l *lua.LState) int {
+		for n := 1; n <= 2; n++ {
+			if t, ok := l.Get(n).(*lua.LTable); ok {
+				if handler := l.GetMetaField(t, event); handler != lua.LNil {
+					return results(l, apply(l, handler, l.Get(1), l.Get(2)))
+				}
+			}
+		}
+		return results(l, lua.LNumber(compute(operand(l, 1), operand(l, 2))))
+	}
 }
 
 func operand(l *lua.LState, n int) float64 {

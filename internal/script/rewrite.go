@@ -14,6 +14,7 @@ const (
 	opSet       = "(set)"
 	opSetGlobal = "(set global)"
 	opConcat    = "(concat)"
+	opModulo    = "(modulo)"
 	opTable     = "(table)"
 	opForBound  = "(for)"
 	opCall      = "(call)" // redis.call, where no Lua code sees the result

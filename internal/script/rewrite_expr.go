@@ -62,6 +62,9 @@ func (r *rewriter) expr(expr ast.Expr) ast.Expr {
 		e.Lhs, e.Rhs = r.expr(e.Lhs), r.expr(e.Rhs)
 	case *ast.ArithmeticOpExpr:
 		e.Lhs, e.Rhs = r.expr(e.Lhs), r.expr(e.Rhs)
+		if e.Operator == "%" { // gopher-lua makes -7 % 7 a negative zero
+			return r.operation(e, opModulo, e.Lhs, single(e.Rhs))
+		}
 		r.useConstant(strconv.Itoa(r.work)) // folding may make a new one
 	case *ast.UnaryMinusOpExpr:
 		e.Expr = r.expr(e.Expr)

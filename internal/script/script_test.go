@@ -102,10 +102,10 @@ func TestRepliesBecomeLuaValues(t *testing.T) {
 
 func TestNumbersReachCommandsWhole(t *testing.T) {
 	host := &fakeHost{}
-	if _, err := evaluate(newTestMachine(), host, `redis.call(2^53-1,1e15,0.1,1/3,'+OK\r\n')`); err != nil {
+	if _, err := evaluate(newTestMachine(), host, `redis.call(math.ceil(-0.5),2^53-1,1e15,0.1,1/3,'+OK\r\n')`); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := strings.Join(host.calls, " "), "9007199254740991 1000000000000000 0.1 0.3333333333333333"; got != want {
+	if got, want := strings.Join(host.calls, " "), "0 9007199254740991 1000000000000000 0.1 0.3333333333333333"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
