@@ -3,7 +3,7 @@
 GO ?= go
 GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: run build test lint bench dist
+.PHONY: soak fuzz run build test lint bench dist
 
 run: build
 	bin/tandem $(ARGS)
@@ -36,3 +36,19 @@ dist:
 		rm -r dist/$$name; \
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz > SHA256SUMS
+
+# Mixed traffic on both ports, under eviction, for SOAK_TIME.
+SOAK_TIME ?= 2m
+soak:
+	$(GO) test $(TESTFLAGS) ./internal/soak -count=1 -timeout=0 -v -duration=$(SOAK_TIME) -seed=$$(date +%s)
+
+# Every fuzz target whose name matches FUZZ, for FUZZ_TIME each.
+FUZZ ?= .
+FUZZ_TIME ?= 2m
+fuzz:
+	set -e; for package in $$(grep -rl --include='*_test.go' '^func Fuzz' . | xargs -n1 dirname | sort -u); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9]*\).*/\1/p' $$package/*_test.go | grep -E '$(FUZZ)'); do \
+			echo "$$package $$target"; \
+			$(GO) test $(TESTFLAGS) $$package -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=10x; \
+		done; \
+	done

@@ -70,7 +70,7 @@ func (s *session) isTextLogin(r *request) bool {
 // if the server has a password to protect.
 func (s *session) isTrustedLogin(r *request) bool {
 	a := s.front.authority
-	s.watchForLogin = a.HasPassword()
+	s.watchForLogin = a.HasPassword() || a.HasNamedUsers()
 	name, password, ok := cutUserName(r.value)
 	if !ok || a.User(string(name)) == nil {
 		return false

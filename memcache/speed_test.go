@@ -45,6 +45,15 @@ func replayTo(c *client) func(input []byte) int {
 	}
 }
 
+// dialOpen connects to a frontend that has no users.
+func dialOpen(t testing.TB) *client {
+	c := dial(t, Options{})
+	if _, err := c.front.authority.DeleteUsers("app", "reader"); err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
 const hotValueSize = 100
 
 // A hotPath is a pipeline of one request for each key, and the least reply for each.
@@ -86,7 +95,7 @@ func counting() func() int {
 }
 
 func TestHotPathsDoNotAllocate(t *testing.T) {
-	c := dial(t, Options{})
+	c := dialOpen(t)
 	for _, path := range hotPaths() {
 		serve, pipeline := replayTo(c), path.pipeline(counting())
 		if got := serve(pipeline); got < path.reply*engine.BatchSize {
@@ -101,7 +110,7 @@ func TestHotPathsDoNotAllocate(t *testing.T) {
 // BenchmarkHotPaths times a key's whole way through the server but the socket.
 func BenchmarkHotPaths(b *testing.B) {
 	const keys, pipelines = 2 << 20, 1 << 13
-	c := dial(b, Options{})
+	c := dialOpen(b)
 	c.Engine.SetLimit(1 << 30)
 	fill, nextKey := replayTo(c), counting()
 	binarySet := hotPaths()[5]

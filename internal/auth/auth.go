@@ -125,6 +125,13 @@ func (a *Authority) Login(peer Peer, name, password []byte) *User {
 // HasPassword reports whether the default user needs a password.
 func (a *Authority) HasPassword() bool { return !a.defaultUser.rules.Load().noPassword }
 
+// HasNamedUsers reports whether there is any user but the default one.
+func (a *Authority) HasNamedUsers() bool {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	return len(a.users) > 1
+}
+
 // AdmitsRemote reports whether there is any way in from another machine: a
 // user with a password, or a trust list.
 func (a *Authority) AdmitsRemote() bool {
