@@ -182,6 +182,10 @@ func (c *conn) bitPos(r *request) error {
 		return replyError("ERR The bit argument must be 1 or 0.")
 	}
 	span, err := parseBitRange(r.args[3:])
+	if len(r.args) == 6 && !is(r.args[5], "bit") && !is(r.args[5], "byte") {
+		// Unlike BITCOUNT, this complains of the unit before it reads the end.
+		_, err = parseBitRange([][]byte{r.args[3], r.args[3], r.args[5]})
+	}
 	if err != nil {
 		return err
 	}

@@ -15,15 +15,21 @@ type boundedIncrement struct {
 	lifetime                         setOptions
 }
 
-func (b *boundedIncrement) parse(args [][]byte) error {
-	var by, lower, upper []byte
+func (b *boundedIncrement) parse(args [][]byte) (err error) {
+	var lower, upper []byte // read last, when the type is known
 	for i := 0; i < len(args); i++ {
 		arg, hasValue := args[i], i+1 < len(args)
 		_, expires := expiryOption(arg)
 		switch noLifetime := b.lifetime.given == 0; {
-		case (is(arg, "byint") || is(arg, "byfloat")) && hasValue && by == nil:
+		case (is(arg, "byint") || is(arg, "byfloat")) && hasValue && b.by == nil:
 			i++
-			b.isFloat, by = is(arg, "byfloat"), args[i]
+			b.isFloat = is(arg, "byfloat")
+			if b.by, err = b.read(args[i], "Increment"); err != nil {
+				return err
+			}
+			if b.by.IsInf() {
+				return replyError("ERR BYFLOAT increment cannot be Infinity")
+			}
 		case is(arg, "lbound") && hasValue && lower == nil:
 			i++
 			lower = args[i]
@@ -43,26 +49,23 @@ func (b *boundedIncrement) parse(args [][]byte) error {
 			return errSyntax
 		}
 	}
-	return b.readNumbers(by, lower, upper)
+	if b.by == nil {
+		b.by = newLongDouble().SetInt64(1)
+	}
+	return b.readBounds(lower, upper)
 }
 
-func (b *boundedIncrement) readNumbers(by, lower, upper []byte) (err error) {
-	b.by = newLongDouble().SetInt64(1)
+func (b *boundedIncrement) readBounds(lower, upper []byte) (err error) {
 	b.lower, b.upper = b.limits()
-	for _, option := range []struct {
-		name   string
-		text   []byte
-		number **big.Float
-	}{{"Increment", by, &b.by}, {"LBOUND", lower, &b.lower}, {"UBOUND", upper, &b.upper}} {
-		if option.text != nil {
-			if *option.number, err = b.read(option.text, option.name); err != nil {
-				return err
-			}
-		}
+	if lower != nil {
+		b.lower, err = b.read(lower, "LBOUND")
+	}
+	if upper != nil && err == nil {
+		b.upper, err = b.read(upper, "UBOUND")
 	}
 	switch {
-	case b.by.IsInf():
-		return replyError("ERR BYFLOAT increment cannot be Infinity")
+	case err != nil:
+		return err
 	case b.lower.Cmp(b.upper) > 0:
 		return replyError("ERR LBOUND can't be greater than UBOUND")
 	case b.onlyNewExpiry && b.lifetime.given != optionExpiry:

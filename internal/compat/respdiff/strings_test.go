@@ -15,7 +15,7 @@ func lifetimeWords() map[string][]string {
 
 func TestStrings(t *testing.T) {
 	words := lifetimeWords()
-	words["digest"] = []string{"9555e8555c62dcfd", "9555E8555C62DCFD", "0000000000000000", "abc"} // the first is of "hello"
+	words["digest"] = []string{"9555e8555c62dcfd", "9555E8555C62DCFD", "0000000000000000"} // the first is of "hello"
 	words["test"] = []string{"IFEQ {value}", "IFNE {value}", "IFDEQ {digest}", "IFDNE {digest}"}
 	words["option"] = []string{"NX", "xx", "GET", "KEEPTTL", "PERSIST", "{expiry}", "{expiry}", "{test}", "nonsense"}
 	words["pair"] = []string{"{key} {value}"}
@@ -31,7 +31,8 @@ func TestStrings(t *testing.T) {
 			"GET {key}", "GET {key}", "MGET {key} {key}*", "GETDEL {key}", "GETEX {key} {option}?", "GETEX {key} {option}*",
 			"GETSET {key} {value}", "SETNX {key} {value}", "SETEX {key} {seconds} {value}", "PSETEX {key} {millis} {value}",
 			"MSET {pair} {pair}*", "MSETNX {pair} {pair}?", "MSETEX {int} {pair} {pair}? {option}*", "MSETEX 2 {pair} {pair} {option}?",
-			"DELEX {key} {test}?", "DELEX {key} {value} {value}", "DIGEST {key}", "STRLEN {key}", "APPEND {key} {value}",
+			"DELEX {key} {test}?", "DELEX {key} {value} {value}", "DIGEST {key}",
+			"DELEX {key} IFDEQ abc", "SET {key} v IFDNE abc", "STRLEN {key}", "APPEND {key} {value}",
 			"GETRANGE {key} {index} {index}", "SUBSTR {key} {index} {index}", "SETRANGE {key} {offset} {value}",
 			"INCR {key}", "DECR {key}", "INCRBY {key} {int}", "DECRBY {key} {int}", "INCRBYFLOAT {key} {float}",
 			"INCREX {key} {bound}*", "INCREX n {bound}*", "GET n", "TTL n", "SET n {int}",
