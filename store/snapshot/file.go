@@ -4,17 +4,9 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"slices"
 
 	"github.com/tandemcache/tandem/store/engine"
 	"github.com/tandemcache/tandem/store/id"
-)
-
-const (
-	// A step of the scan copies about stepItems values of up to smallValue bytes
-	// under one lock. Anything larger gets a lock and a block of its own.
-	stepItems  = 512
-	smallValue = 4 << 10
 )
 
 // WriteOptions configures Write.
@@ -45,8 +37,8 @@ func Write(w io.Writer, e *engine.Engine, o WriteOptions) (Written, error) {
 	s.err = s.out.writeHeader(o.ID)
 	for db := range engine.Databases {
 		s.tx.Select(db)
-		for cursor, more := engine.Cursor(0), true; more && s.err == nil; more = cursor != 0 {
-			cursor = s.step(cursor)
+		if (Walker{Tx: s.tx, Visit: s.save}).Walk(s.afterStep) != nil {
+			break
 		}
 	}
 	if s.err == nil && e.Closed() {
@@ -66,44 +58,23 @@ type saver struct {
 
 	block []byte   // being filled, after room for its header
 	held  [][]byte // full blocks that wait for a lock to be released
-	large [][]byte // keys that the scan put off
 }
 
 func newBlock() []byte { return make([]byte, blockHeaderSize, blockTarget*3/2) }
 
-func (s *saver) step(cursor engine.Cursor) engine.Cursor {
-	s.tx.Tick()
-	s.large = s.large[:0]
-	cursor = s.tx.Scan(cursor, stepItems, func(it engine.Item) {
-		if it.Len() > smallValue || it.Object() != nil {
-			s.large = append(s.large, slices.Clone(it.Key()))
-			return
-		}
-		s.block = AppendItem(s.block, s.tx, it)
-		s.items++
-	})
-	s.block = s.writeIfFull(s.block)
-	for _, name := range s.large {
-		if s.err == nil {
-			s.saveLarge(s.tx.Engine().Key(name))
-		}
-	}
-	return cursor
+func (s *saver) save(it engine.Item) {
+	r := describe(s.tx, it)
+	s.block = r.appendValue(s.block, it, skewOf(s.tx.Engine()), s.afterPart)
+	s.items++
 }
 
-func (s *saver) saveLarge(k engine.Key) {
-	s.tx.Lock(k)
-	if it, found := s.tx.Peek(k); found {
-		r := describe(s.tx, it)
-		s.block = r.appendValue(s.block, it, skewOf(s.tx.Engine()), s.afterPart)
-		s.items++
-	}
-	s.tx.Unlock()
+func (s *saver) afterStep() error {
 	for _, block := range s.held {
 		s.write(block)
 	}
 	s.held = nil
 	s.block = s.writeIfFull(s.block)
+	return s.err
 }
 
 func (s *saver) afterPart(block []byte) []byte {
