@@ -8,7 +8,8 @@ import (
 // guarded reports whether requests must go through admit. Most need not, and
 // so pay nothing for what it does.
 func (s *session) guarded() bool {
-	return !s.user.Unrestricted() || s.front.prefixes.enabled.Load() || s.front.verbosity.Load() >= logRequests
+	return !s.user.Unrestricted() || s.front.prefixes.enabled.Load() || s.front.verbosity.Load() >= logRequests ||
+		s.worker.Hub.Upstream.Active()
 }
 
 // admit is where a request can be refused, answered or held back, before any
@@ -20,6 +21,9 @@ func (s *session) admit(r *request, k engine.Key) bool {
 		return true
 	}
 	s.authorize(r)
+	if !s.readThrough(r) {
+		return false
+	}
 	s.logRequest(r)
 	if s.front.prefixes.enabled.Load() {
 		s.runCountingPrefix(r, k)

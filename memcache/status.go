@@ -1,5 +1,7 @@
 package memcache
 
+import "github.com/tandemcache/tandem/internal/upstream"
+
 // A status is how a request ended, before a dialect spells it.
 type status uint8
 
@@ -25,6 +27,7 @@ const (
 	errLoginFormat
 	errDenied
 	errFlushDisabled
+	errUpstream
 	errBadFlag
 	errDuplicateFlag
 	errBadOrDuplicateFlag
@@ -63,6 +66,7 @@ var textLines = [...]string{
 	errLoginFormat:        "CLIENT_ERROR bad authentication token format",
 	errDenied:             "CLIENT_ERROR permission denied",
 	errFlushDisabled:      "CLIENT_ERROR flush_all not allowed",
+	errUpstream:           "SERVER_ERROR " + upstream.RefusalMessage,
 	errBadFlag:            "CLIENT_ERROR invalid flag",
 	errDuplicateFlag:      "CLIENT_ERROR duplicate flag",
 	errBadOrDuplicateFlag: "CLIENT_ERROR invalid or duplicate flag",
@@ -98,6 +102,8 @@ func (s status) binary() (code uint16, message string) {
 		return 0x20, "Auth failure."
 	case errUnknownCommand:
 		return 0x81, "Unknown command"
+	case errUpstream:
+		return 0x86, "Temporary failure"
 	case errNoMemory:
 		return 0x82, "Out of memory allocating item"
 	}

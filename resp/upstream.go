@@ -15,12 +15,30 @@ func (c *conn) readThrough(r *request) (run, finished bool) {
 	var few [4]upstream.Need
 	switch c.wire.Fetch(appendNeeds(few[:0], r, c.db)) {
 	case upstream.Wait:
+		c.anticipate(r)
 		return false, false
 	case upstream.Refuse:
 		c.reject(r, errUpstream)
 		return false, true
 	}
 	return true, false
+}
+
+// anticipate fetches for the reads that directly follow r in its batch.
+func (c *conn) anticipate(r *request) {
+	b, behind := &c.loop.batch, false
+	for i := 0; i < b.count && c.db == 0 && c.user.Unrestricted(); i++ {
+		switch next := &b.requests[i]; {
+		case !behind:
+			behind = next == r && r.command.flags&reads != 0
+		case next.command == nil || next.command.flags&reads == 0:
+			return
+		default:
+			for _, need := range appendNeeds(nil, next, 0) {
+				c.wire.Anticipate(need.Key)
+			}
+		}
+	}
 }
 
 func appendNeeds(needs []upstream.Need, r *request, db int) []upstream.Need {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -53,33 +54,65 @@ type certificateReloader struct {
 // reload compares contents, not times: reading three small files costs little
 // beside a handshake, and no way of replacing them goes unseen.
 func (r *certificateReloader) reload() error {
-	paths := []string{r.files.Certificate, r.files.Key}
-	if r.files.CA != "" {
-		paths = append(paths, r.files.CA)
-	}
-	var contents [][]byte
-	for _, path := range paths {
-		content, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		contents = append(contents, bytes.TrimPrefix(content, []byte("\ufeff")))
-	}
-	if slices.EqualFunc(contents, r.contents, bytes.Equal) {
-		return nil
-	}
-	certificate, err := tls.X509KeyPair(contents[0], contents[1])
-	if err != nil {
-		return fmt.Errorf("%s and %s: %w", r.files.Certificate, r.files.Key, err)
+	contents, err := r.files.read()
+	if err != nil || slices.EqualFunc(contents, r.contents, bytes.Equal) {
+		return err
 	}
 	// Small first records help a browser to render; here they only cost time.
-	config := &tls.Config{Certificates: []tls.Certificate{certificate}, DynamicRecordSizingDisabled: true}
-	if r.files.CA != "" {
-		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
-		if !config.ClientCAs.AppendCertsFromPEM(contents[2]) {
-			return fmt.Errorf("%s holds no PEM certificate", r.files.CA)
-		}
+	config := &tls.Config{DynamicRecordSizingDisabled: true}
+	if config.Certificates, config.ClientCAs, err = r.files.parse(contents); err != nil {
+		return err
+	}
+	if config.Certificates == nil {
+		return errors.New("a server needs a certificate and its key")
+	}
+	if config.ClientCAs != nil {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
 	}
 	r.contents, r.config = contents, config
 	return nil
+}
+
+// ClientConfig returns a configuration for connecting to other servers, for
+// which every file is optional. CA then replaces the system's authorities.
+func (f TLSFiles) ClientConfig() (*tls.Config, error) {
+	contents, err := f.read()
+	config := &tls.Config{}
+	if err == nil {
+		config.Certificates, config.RootCAs, err = f.parse(contents)
+	}
+	return config, err
+}
+
+// read returns the certificate, the key and the authorities, or nil for a file
+// that is not named.
+func (f TLSFiles) read() ([][]byte, error) {
+	contents := make([][]byte, 3)
+	for i, path := range []string{f.Certificate, f.Key, f.CA} {
+		if path == "" {
+			continue
+		}
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		contents[i] = bytes.TrimPrefix(content, []byte("\ufeff"))
+	}
+	return contents, nil
+}
+
+func (f TLSFiles) parse(contents [][]byte) (own []tls.Certificate, authorities *x509.CertPool, err error) {
+	if f.Certificate != "" || f.Key != "" {
+		certificate, err := tls.X509KeyPair(contents[0], contents[1])
+		if err != nil {
+			return nil, nil, fmt.Errorf("%s and %s: %w", f.Certificate, f.Key, err)
+		}
+		own = append(own, certificate)
+	}
+	if f.CA != "" {
+		if authorities = x509.NewCertPool(); !authorities.AppendCertsFromPEM(contents[2]) {
+			return nil, nil, fmt.Errorf("%s holds no PEM certificate", f.CA)
+		}
+	}
+	return own, authorities, nil
 }

@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tandemcache/tandem/internal/auth"
+	"github.com/tandemcache/tandem/internal/upstream"
 	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/memcache"
 	"github.com/tandemcache/tandem/resp"
@@ -169,6 +170,7 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 		})
 		s.looping.Wait()
 		s.resp.Close()
+		s.hub.Upstream.Close()
 		if !cutOff() {
 			err = ctx.Err()
 		}
@@ -181,6 +183,9 @@ func (s *Server) closeNow() {
 	cancel()
 	_ = s.Shutdown(ended) // it can only report that the context has ended
 }
+
+// Upstream returns the bridge to the memcached fleet that the server replaces.
+func (s *Server) Upstream() *upstream.Bridge { return s.hub.Upstream }
 
 // RESPAddrs returns where RESP is served, in the order of the Config.
 func (s *Server) RESPAddrs() []net.Addr { return s.addrs(wire.RESP) }

@@ -2,9 +2,8 @@ package main
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"fmt"
-	"os"
+
+	"github.com/tandemcache/tandem/server"
 )
 
 // clientTLS is the flags for connections that Tandem makes to other servers.
@@ -15,22 +14,5 @@ type clientTLS struct {
 }
 
 func (f clientTLS) config() (*tls.Config, error) {
-	config := &tls.Config{}
-	if f.TLSCA != "" {
-		pem, err := os.ReadFile(f.TLSCA)
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", f.TLSCA)
-		}
-	}
-	if f.TLSCert != "" || f.TLSKey != "" {
-		certificate, err := tls.LoadX509KeyPair(f.TLSCert, f.TLSKey)
-		if err != nil {
-			return nil, fmt.Errorf("client certificate: %w", err)
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	}
-	return config, nil
+	return server.TLSFiles{Certificate: f.TLSCert, Key: f.TLSKey, CA: f.TLSCA}.ClientConfig()
 }

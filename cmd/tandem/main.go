@@ -14,6 +14,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/tandemcache/tandem/internal/placement"
 	"github.com/tandemcache/tandem/internal/version"
 )
 
@@ -23,9 +24,10 @@ type commands struct {
 	// Images often set TANDEM_VERSION for their own ends.
 	Version kong.VersionFlag `short:"V" env:"-" help:"Print the version and exit."`
 
-	Serve serveCommand `cmd:"" default:"withargs" help:"Run the server. This is the default."`
-	Top   topCommand   `cmd:"" help:"Watch one or several servers in a terminal."`
-	ID    idCommand    `cmd:"" name:"id" help:"Make unique IDs that sort by time, or take some apart."`
+	Serve  serveCommand  `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	Top    topCommand    `cmd:"" help:"Watch one or several servers in a terminal."`
+	ID     idCommand     `cmd:"" name:"id" help:"Make unique IDs that sort by time, or take some apart."`
+	Import importCommand `cmd:"" help:"Copy running memcached or Redis servers into Tandem."`
 }
 
 // console is where a subcommand writes.
@@ -80,7 +82,7 @@ func newParser(cli *commands, out console) *kong.Kong {
 	return kong.Must(cli,
 		kong.Name("tandem"),
 		kong.Description("An in-memory cache that serves one keyspace to memcached and Redis clients."),
-		kong.Vars{"version": "tandem " + version.Tandem},
+		kong.Vars{"version": "tandem " + version.Tandem, "hashes": strings.Join(placement.Names(), ", ")},
 		kong.DefaultEnvars("TANDEM"),
 		kong.Writers(out.Out, out.Err),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}),

@@ -36,7 +36,7 @@ type part interface {
 
 // parts lists the optional pieces, in the order in which they are attached.
 func parts() []part {
-	return []part{&persistFlags{}, &monitorFlags{}}
+	return []part{&persistFlags{}, &upstreamFlags{}, &monitorFlags{}}
 }
 
 // drainTime is how long a clean stop waits for clients to take their replies.

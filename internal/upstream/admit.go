@@ -40,10 +40,30 @@ const (
 // RefusalMessage is the error for a request that would have had to guess.
 const RefusalMessage = "the key's upstream did not answer, so nothing was changed"
 
-// A Ticket is a connection's memory of the fetches for its current request.
-// The zero value is ready for use.
+// A Ticket is a connection's memory of the fetches for the requests that it is
+// about to run. The zero value is ready for use.
 type Ticket struct {
-	flights map[string]*flight
+	claims map[string]claim
+}
+
+type claim struct {
+	*flight
+	awaited bool
+}
+
+// claim returns the ticket's fetch of key, which it starts if need be. The
+// flight is nil if read-through is off.
+func (t *Ticket) claim(f *fleet, key []byte) claim {
+	c, asked := t.claims[string(key)]
+	if !asked {
+		if c.flight = f.fetch(key, false); c.flight != nil {
+			if t.claims == nil {
+				t.claims = map[string]claim{}
+			}
+			t.claims[string(key)] = c
+		}
+	}
+	return c
 }
 
 // Admit comes before a request runs, while no shard is locked. It never
@@ -52,33 +72,24 @@ type Ticket struct {
 func (b *Bridge) Admit(ticket *Ticket, needs []Need, suspend func() (resume func())) Verdict {
 	f := b.fleet.Load()
 	if f == nil {
-		*ticket = Ticket{}
 		return Proceed
 	}
 	var awaited []*flight
 	var absentWrites [][]byte
 	unknown, verdict := 0, Proceed
 	for _, need := range needs {
-		if !mcclient.LegalKey(need.Key) || b.has(need.Key) {
+		if !b.lacks(need.Key) {
 			continue
 		}
 		if need.Use != Read {
 			absentWrites = append(absentWrites, need.Key)
 		}
-		fl, asked := ticket.flights[string(need.Key)]
-		if !asked {
-			if fl = f.fetch(need.Key, false); fl == nil {
-				continue
-			}
-			if ticket.flights == nil {
-				ticket.flights = map[string]*flight{}
-			}
-			ticket.flights[string(need.Key)] = fl
-			if fl.done != nil {
-				awaited = append(awaited, fl)
-			}
-		}
-		if fl.result() == Unknown {
+		switch c := ticket.claim(f, need.Key); {
+		case c.flight == nil:
+		case !c.awaited && c.underWay():
+			ticket.claims[c.key] = claim{c.flight, true}
+			awaited = append(awaited, c.flight)
+		case c.result() == Unknown && f.reading():
 			unknown++
 			if need.Use == Update {
 				verdict = Refuse
@@ -93,17 +104,36 @@ func (b *Bridge) Admit(ticket *Ticket, needs []Need, suspend func() (resume func
 		}()
 		return Wait
 	}
-	*ticket = Ticket{}
-	b.failures.Add(uint64(unknown))
+	for _, need := range needs {
+		delete(ticket.claims, string(need.Key))
+	}
+	if len(ticket.claims) == 0 || len(ticket.claims) > maxAnticipated {
+		ticket.claims = nil
+	}
+	if unknown > 0 {
+		b.failures.Add(uint64(unknown))
+	}
 	if verdict == Proceed {
-		// A write can leave no trace in the feed: a delete of nothing, or a
-		// value that is born expired.
+		// A write that finds nothing may leave no trace in the feed.
 		for _, key := range absentWrites {
 			f.invalidate(key)
 		}
 	}
 	return verdict
 }
+
+const maxAnticipated = 256
+
+// Anticipate starts fetching a key that a request further down the pipeline
+// will read, so that several misses share a round trip.
+func (b *Bridge) Anticipate(ticket *Ticket, key []byte) {
+	// In a cluster, the key may turn out to be another member's.
+	if f := b.fleet.Load(); f != nil && f.options.Name == "" && len(ticket.claims) < maxAnticipated && b.lacks(key) {
+		ticket.claim(f, key)
+	}
+}
+
+func (b *Bridge) lacks(key []byte) bool { return mcclient.LegalKey(key) && !b.has(key) }
 
 // await waits for flights to end. When limit has passed it gives up, and
 // spares later requests the wait for the nodes that were late.
@@ -138,7 +168,7 @@ func (b *Bridge) Warm(keys [][]byte) []Outcome {
 		} else if f != nil && mcclient.LegalKey(key) {
 			flights[i] = f.fetch(key, true)
 		}
-		if flights[i] != nil && flights[i].done != nil {
+		if flights[i] != nil && flights[i].underWay() {
 			awaited = append(awaited, flights[i])
 		}
 	}

@@ -41,6 +41,9 @@ func (fl *flight) landed() bool {
 	}
 }
 
+// underWay is false for a flight that was never sent, since its node is not answering.
+func (fl *flight) underWay() bool { return fl.done != nil && !fl.landed() }
+
 func (fl *flight) result() Outcome {
 	if fl.landed() {
 		return fl.outcome
@@ -111,6 +114,12 @@ func (f *fleet) relocate(locate placement.Locator) {
 	f.locate = locate
 }
 
+func (f *fleet) reading() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.state == On
+}
+
 func (f *fleet) setReading(on bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -163,7 +172,7 @@ func (f *fleet) fetch(key []byte, patient bool) *flight {
 	}
 	l := f.nodes[f.locate(key)]
 	if l.problem != nil && (!patient || l.problem != errSlow) {
-		return &flight{link: l} // never done
+		return &flight{}
 	}
 	fl := f.flights[string(key)]
 	if fl == nil {

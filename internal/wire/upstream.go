@@ -11,3 +11,6 @@ func (c *Conn) Fetch(needs []upstream.Need) upstream.Verdict {
 		return func() { c.Resume(nil) }
 	})
 }
+
+// Anticipate follows a Fetch that waits, for each key that the requests behind it will read.
+func (c *Conn) Anticipate(key []byte) { c.Worker.Hub.Upstream.Anticipate(&c.ticket, key) }

@@ -1,0 +1,113 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// AllDatabases, as an Endpoint's DB, stands for every database that has keys.
+const AllDatabases = -1
+
+// An Endpoint is a server and the way into it.
+type Endpoint struct {
+	Addr           string
+	Redis          bool
+	DB             int
+	User, Password string
+	TLS            *tls.Config // nil for plain TCP
+	// Timeout bounds connecting, each wait for a reply, and the wait for a busy source.
+	Timeout time.Duration
+}
+
+// Parse returns e with the address in text, which is HOST:PORT or a URL:
+// memcached:// or redis://, or with TLS, configured by secure, memcacheds://
+// or rediss://. Errors do not repeat text, which may hold a password.
+func (e Endpoint) Parse(text string, secure *tls.Config) (Endpoint, error) {
+	e.DB = AllDatabases
+	if !strings.Contains(text, "://") {
+		if _, _, err := net.SplitHostPort(text); err != nil || strings.Contains(text, "@") {
+			return e, errors.New("an address is HOST:PORT, memcached://... or redis://...")
+		}
+		e.Addr = text
+		return e, nil
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || u.RawQuery != "" || u.Fragment != "" {
+		return e, errors.New("a URL is SCHEME://[USER:PASSWORD@]HOST[:PORT][/DB], with special characters percent-encoded")
+	}
+	port := "11211"
+	switch u.Scheme {
+	case "redis", "rediss":
+		e.Redis, port = true, "6379"
+	case "memcached", "memcacheds":
+	default:
+		return e, fmt.Errorf("unknown scheme %q: use memcached, memcacheds, redis or rediss", u.Scheme)
+	}
+	if u.Scheme == "rediss" || u.Scheme == "memcacheds" {
+		e.TLS = secure
+	}
+	e.Addr = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port))
+	if u.User != nil {
+		e.User = u.User.Username()
+		if password, given := u.User.Password(); given {
+			e.Password = password
+		}
+	}
+	if db := strings.TrimPrefix(u.Path, "/"); db != "" {
+		if e.DB, err = strconv.Atoi(db); err != nil || e.DB < 0 || !e.Redis {
+			return e, errors.New("only a Redis database number can follow the port")
+		}
+	}
+	return e, nil
+}
+
+func (e Endpoint) redisOptions(db int) *redis.UniversalOptions {
+	return &redis.UniversalOptions{
+		Addrs: []string{e.Addr}, DB: db, Username: e.User, Password: e.Password, TLSConfig: e.TLS,
+		DialTimeout: e.Timeout, ReadTimeout: e.Timeout, WriteTimeout: e.Timeout, PoolTimeout: time.Hour,
+		Protocol: 2, DisableIdentity: true, DialerRetries: 1,
+		MaxRetries: -1, // a part of a list must not be sent twice
+	}
+}
+
+// refused tells an error reply, which concerns one command, from a broken connection.
+func refused(err error) bool {
+	_, ok := errors.AsType[redis.Error](err)
+	return ok
+}
+
+// execute runs a pipeline, and leaves error replies to be read from its commands.
+func execute(ctx context.Context, pipe redis.Pipeliner) error {
+	commands, err := pipe.Exec(ctx)
+	if err != nil && !refused(err) {
+		return err
+	}
+	for _, command := range commands {
+		if err := command.Err(); err != nil && !refused(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// info returns the fields of an INFO reply.
+func info(ctx context.Context, client *redis.Client, section string) (map[string]string, error) {
+	text, err := client.Info(ctx, section).Result()
+	fields := map[string]string{}
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
+			fields[name] = value
+		}
+	}
+	return fields, err
+}
