@@ -84,7 +84,7 @@ func luaGrammar() map[string][]string {
 			"for <var>=1,2 do <block> end", "for <var> in ipairs({1,2}) do <block> end", "for <var> in next,{5} do <block> if <any> then break end end",
 			"for i=1,2 do if <any> then local c=<any> keep=function() return c end break end end", "keep=function() return <var> end;",
 			"while true do <block> break end", "do local i=0 while (<any>) and i<2 or i<1 do <stmt> i=i+1 end end",
- "repeat local <var>=<any>; <block> until <any> or true;",
+			"repeat local <var>=<any>; <block> until <any> or true;",
 			"log(pcall(function(...) <block> if <any> then error('e',0) end return <list> end,<list>))",
 			"log(id(function(<var>,...) <block> return <list> end)(<list>))",
 			"log(coroutine.wrap(function(...) <block> coroutine.yield(<list>) end)(<list>))",

@@ -17,7 +17,7 @@ func TestStrings(t *testing.T) {
 	words := lifetimeWords()
 	words["digest"] = []string{"9555e8555c62dcfd", "9555E8555C62DCFD", "0000000000000000"} // the first is of "hello"
 	words["test"] = []string{"IFEQ {value}", "IFNE {value}", "IFDEQ {digest}", "IFDNE {digest}"}
-	words["option"] = []string{"NX", "xx", "GET", "KEEPTTL", "PERSIST", "{expiry}", "{expiry}", "{test}", "nonsense"}
+	words["option"] = []string{"NX", "xx", "GET", "KEEPTTL", "PERSIST", "{expiry}", "{expiry}", "nonsense"}
 	words["pair"] = []string{"{key} {value}"}
 	words["float"] = []string{"0.1", "-2.5", "1e3", "3", ".5", "5.", "1e-20", "1e30", "0x10", "inf", "nan", "1e5000", `" 1"`, "1_0", "x"}
 	words["offset"] = []string{"0", "1", "5", "300", "40000", "-1", "536870912", "x"}
@@ -27,7 +27,7 @@ func TestStrings(t *testing.T) {
 	compare(t, family{
 		words: words,
 		templates: []string{
-			"SET {key} {value}", "SET {key} {int}", "SET {key} {value} {option}*", "SET {key} {value} {option}",
+			"SET {key} {value}", "SET {key} {int}", "SET {key} {value} {option}*", "SET {key} {value} {option}? {test} {expiry}?",
 			"GET {key}", "GET {key}", "MGET {key} {key}*", "GETDEL {key}", "GETEX {key} {option}?", "GETEX {key} {option}*",
 			"GETSET {key} {value}", "SETNX {key} {value}", "SETEX {key} {seconds} {value}", "PSETEX {key} {millis} {value}",
 			"MSET {pair} {pair}*", "MSETNX {pair} {pair}?", "MSETEX {int} {pair} {pair}? {option}*", "MSETEX 2 {pair} {pair} {option}?",
@@ -87,8 +87,9 @@ func TestBitmaps(t *testing.T) {
 			"op":       {"AND", "or", "XOR", "NOT", "DIFF", "diff1", "ANDOR", "ONE", "x"},
 			"type":     {"u1", "u8", "i8", "i1", "u13", "i32", "u63", "i64", "u64", "i0", "U8", "x"},
 			"operand":  {"{int}", "{int}", "127", "-128", "255", "9223372036854775807", "-9223372036854775807"},
+			"stored":   {"0", "1", "-1", "100", "127", "-128", "255", "4294967296", "9223372036854775807", "x"},
 			"policy":   {"WRAP", "sat", "FAIL", "x"},
-			"field":    {"GET {type} {position}", "SET {type} {position} {operand}", "INCRBY {type} {position} {operand}", "OVERFLOW {policy}"},
+			"field":    {"GET {type} {position}", "SET {type} {position} {stored}", "INCRBY {type} {position} {operand}", "OVERFLOW {policy}"},
 		},
 		templates: []string{
 			"SET {key} {value}", "SET {key} {ones}", "DEL {key}", "GET {key}", "HSET d f v",
