@@ -56,6 +56,9 @@ func (l *Timeline) Now() Time {
 	return Time((l.origin + l.clock.Elapsed()) / time.Millisecond)
 }
 
+// Wall reads the calendar clock.
+func (l *Timeline) Wall() time.Time { return l.clock.Wall() }
+
 // Sync notices a change of the wall clock. Conversions use what it last saw.
 func (l *Timeline) Sync() {
 	before, wall, after := l.Now(), l.clock.Wall().UnixMilli(), l.Now()

@@ -26,7 +26,12 @@ type conn struct {
 	// job is the rest of a long command; see stepwise.
 	job func() (done bool)
 
-	modal bool // see modeChanged
+	labels *labels
+	last   *command
+	shared sharedView
+
+	inScript bool // a script's command is running
+	modal    bool // see modeChanged
 	// takesPushes and subscribed show other goroutines how to send to c.
 	takesPushes, subscribed atomic.Bool
 	transaction             *transaction
@@ -45,6 +50,7 @@ func (c *conn) setUser(u *auth.User) {
 
 // Serve implements wire.Handler.
 func (c *conn) Serve(in []byte) (consumed int) {
+	defer c.publishView()
 	c.tx.Select(c.db)
 	if c.job != nil && !c.stepJob() {
 		return 0
@@ -62,7 +68,10 @@ func (c *conn) Serve(in []byte) (consumed int) {
 		}
 		for i := range b.count {
 			r := &b.requests[i]
-			if !c.wire.Continue() || len(r.args) > 0 && !c.dispatch(r) {
+			if !c.wire.Continue() {
+				return consumed
+			}
+			if c.last = r.command; len(r.args) > 0 && !c.dispatch(r) {
 				return consumed
 			}
 			consumed += r.size

@@ -89,7 +89,7 @@ func (c *conn) check(r *request, context string) error {
 	if denial == nil {
 		return nil
 	}
-	c.server.auth.Log.Add(denial, context, "addr="+c.wire.Remote.String())
+	c.server.auth.Log.Add(denial, context, c.describeSelf())
 	return replyError("NOPERM " + denial.Message())
 }
 

@@ -104,7 +104,9 @@ func (h *scriptRun) Call(args [][]byte, resp3 bool) (reply []byte, kept int, err
 		return nil, 0, errNeedsLocks
 	} else {
 		h.wrote = h.wrote || r.command.flags&writes != 0
+		c.inScript = true
 		c.call(r)
+		c.inScript = false
 	}
 	switch {
 	case c.tx.Grown() > c.server.engine.MaxGrowth():

@@ -11,8 +11,10 @@ import (
 	"sync/atomic"
 
 	"github.com/tandemcache/tandem/internal/auth"
+	"github.com/tandemcache/tandem/internal/latency"
 	"github.com/tandemcache/tandem/internal/persist"
 	"github.com/tandemcache/tandem/internal/pubsub"
+	"github.com/tandemcache/tandem/internal/settings"
 	"github.com/tandemcache/tandem/internal/tracking"
 	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/store/collection"
@@ -38,6 +40,18 @@ type Server struct {
 	// Broker routes published messages.
 	Broker pubsub.Broker
 
+	// Settings is the table behind CONFIG.
+	Settings settings.Table
+	// ShutdownAsked receives when a client has sent SHUTDOWN.
+	ShutdownAsked chan struct{}
+
+	sections     []infoSection
+	rates        rateMeter
+	chosenPolicy atomic.Pointer[string]
+	slowLog      latency.SlowLog
+	spikes       latency.Spikes
+	// slowLogLength and spikeMillis are slowlog-max-len and latency-monitor-threshold.
+	slowLogLength, spikeMillis atomic.Int64
 	// slowMicros is the duration from which a command counts as slow. If it is
 	// negative, none does.
 	slowMicros atomic.Int64
@@ -58,6 +72,9 @@ type Server struct {
 func New(hub *wire.Hub, authority *auth.Authority) *Server {
 	s := &Server{hub: hub, engine: hub.Engine, auth: authority, commands: newTable(families()), loops: make(map[*wire.Worker]*loop)}
 	s.slowMicros.Store(10_000)
+	s.ShutdownAsked, s.rates.newer.at, s.rates.older.at = make(chan struct{}, 1), hub.Started, hub.Started
+	s.declareInfo()
+	s.declareSettings()
 	s.notifier.server, s.tracked = s, tracking.New(s.engine)
 	s.startScripting()
 	s.IDs.Store(id.NewGenerator(id.RandomMachine()))
@@ -75,6 +92,7 @@ func (*Server) Refusal() []byte { return []byte("-ERR max number of clients reac
 func (s *Server) Open(w *wire.Conn) wire.Handler {
 	c := &conn{server: s, wire: w, loop: s.loopOf(w.Worker), tx: w.Worker.Tx, reply: reply{w: w.Worker}}
 	c.setUser(s.auth.Admit(c.peer()))
+	c.publishView()
 	return c
 }
 

@@ -39,7 +39,11 @@ func families() []family {
 		{"scripting", auth.Scripting, scriptCommands()},
 		{"pubsub", 0, pubSubCommands()},
 
-		{"connection", auth.Connection, connectionCommands()},
+		{"connection", auth.Connection, slices.Concat(connectionCommands(), loginCommands(), clientCommands())},
+		{"generic", auth.Keyspace, objectCommands()},
+		{"scripting", auth.Scripting, functionCommands()},
+		{"server", auth.Connection, introspectionCommands()},
+		{"server", 0, slices.Concat(operationCommands(), configCommands(), aclCommands(), memoryCommands(), slowLogCommands())},
 	}
 }
 

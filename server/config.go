@@ -34,6 +34,9 @@ type Config struct {
 	// and unread replies, apart from the store's limit. The default is 256 MiB.
 	ClientBudget int64
 
+	// Settings are applied as by CONFIG SET, before any client is served.
+	Settings map[string]string
+
 	// Logger defaults to slog's default logger.
 	Logger *slog.Logger
 }

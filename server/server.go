@@ -20,6 +20,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/upstream"
@@ -32,6 +33,9 @@ import (
 // ErrUnprotected is returned by New for an endpoint that other machines can
 // reach when the Config gives them no way to log in or be trusted.
 var ErrUnprotected = errors.New("not a loopback address, and there is neither a password nor a trust list")
+
+// DrainTime is how long a client's SHUTDOWN waits for others to take their replies.
+const DrainTime = 5 * time.Second
 
 // Server is a set of listeners and the event loops behind them.
 type Server struct {
@@ -88,12 +92,16 @@ func New(cache *store.Store, config Config) (*Server, error) {
 }
 
 func (s *Server) open(config Config) error {
+	if err := s.applySettings(config.Settings); err != nil {
+		return err
+	}
 	if err := s.listenAll(s.resp, config.RESP); err != nil {
 		return err
 	}
 	if err := s.listenAll(s.memcache, config.Memcache); err != nil {
 		return err
 	}
+	s.declareSettings(config)
 	for range config.Threads {
 		loop, err := newEventLoop(s.hub)
 		if err != nil {
@@ -129,8 +137,9 @@ func (s *Server) report(err error) {
 	}
 }
 
-// Serve answers clients until Shutdown has finished, and then returns nil. If
-// the system fails the server, it shuts down and returns why.
+// Serve answers clients until Shutdown has finished, and then returns nil. A
+// client's SHUTDOWN has the same effect. If the system fails the server, it
+// shuts down and returns why.
 func (s *Server) Serve() error {
 	s.start.Do(func() {
 		for _, l := range s.listeners {
@@ -139,6 +148,11 @@ func (s *Server) Serve() error {
 	})
 	select {
 	case <-s.done:
+		return nil
+	case <-s.resp.ShutdownAsked:
+		ctx, cancel := context.WithTimeout(context.Background(), DrainTime)
+		defer cancel()
+		_ = s.Shutdown(ctx) // it can only report that some clients were cut off
 		return nil
 	case err := <-s.failed:
 		s.closeNow()

@@ -19,9 +19,10 @@ import (
 )
 
 type processFlags struct {
-	User    string `short:"u" placeholder:"NAME" help:"When started as root, run as this user."`
-	Pidfile string `short:"P" placeholder:"FILE" help:"Keep the process ID in this file."`
-	Verbose int    `short:"v" type:"counter" help:"Log debugging detail too."`
+	User    string            `short:"u" placeholder:"NAME" help:"When started as root, run as this user."`
+	Pidfile string            `short:"P" placeholder:"FILE" help:"Keep the process ID in this file."`
+	Set     map[string]string `placeholder:"NAME=VALUE" help:"Start with a setting that CONFIG SET could change, such as notify-keyspace-events=Ex."`
+	Verbose int               `short:"v" type:"counter" help:"Log debugging detail too."`
 }
 
 func (f *processFlags) logger(to io.Writer) *slog.Logger {

@@ -12,7 +12,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -38,9 +37,6 @@ type part interface {
 func parts() []part {
 	return []part{&persistFlags{}, &upstreamFlags{}, &monitorFlags{}}
 }
-
-// drainTime is how long a clean stop waits for clients to take their replies.
-const drainTime = 5 * time.Second
 
 type serveCommand struct {
 	Listen    listenFlags    `embed:"" group:"Listening"`
@@ -157,7 +153,8 @@ func (c *serveCommand) policyName() string {
 // first; files that are read again later are read as the user who will do that.
 func (l *launch) configure() error {
 	c := l.flags
-	l.config = server.Config{Logger: l.log}
+	l.config = server.Config{Logger: l.log, Settings: map[string]string{"maxmemory-policy": c.policyName()}}
+	maps.Copy(l.config.Settings, c.Process.Set)
 	if err := c.Memcached.apply(l); err != nil {
 		return err
 	}
@@ -179,7 +176,7 @@ func (l *launch) configure() error {
 }
 
 func (f *limitFlags) apply(l *launch) (err error) {
-	if f.MaxmemoryClients < minClientBudget {
+	if f.MaxmemoryClients < resp.MinClientBudget {
 		return fmt.Errorf("--maxmemory-clients: %d bytes is less than 1mb", f.MaxmemoryClients)
 	}
 	if f.Threads > maxThreads {
@@ -197,10 +194,7 @@ func (f *limitFlags) apply(l *launch) (err error) {
 	return nil
 }
 
-const (
-	minClientBudget = 1 << 20
-	maxThreads      = 1024
-)
+const maxThreads = 1024
 
 func (l *launch) serve(ctx context.Context) error {
 	srv, err := server.New(l.cache, l.config)
@@ -224,10 +218,10 @@ func (l *launch) serve(ctx context.Context) error {
 		}
 		l.log.Info("stopping")
 	}
-	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.DrainTime)
 	defer cancel()
 	if srv.Shutdown(draining) != nil {
-		l.log.Warn("closed the clients that had not taken their replies", "after", drainTime)
+		l.log.Warn("closed the clients that had not taken their replies", "after", server.DrainTime)
 	}
 	return err
 }

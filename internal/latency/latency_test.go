@@ -41,3 +41,14 @@ func TestSpikesKeepTheWorstOfEachSecond(t *testing.T) {
 		t.Errorf("reset %d, then %d", other, all)
 	}
 }
+
+func TestHistogramIsWithinAQuarter(t *testing.T) {
+	for took := time.Duration(0); took < 5*time.Minute; took += took/7 + 1 {
+		var h Histogram
+		h.Add(took, 99)
+		h.Add(time.Hour, 1)
+		if got := h.Percentile(99); got < took || got > took+took/4 || h.Total() != 100 || h.Within(got) != 99 {
+			t.Fatalf("%d reads back as %d, of %d", took, got, h.Total())
+		}
+	}
+}

@@ -95,3 +95,18 @@ func (c *Conn) drop(reason DropReason) {
 		})
 	}
 }
+
+// Buffered returns the bytes of input and output that c had waiting at the end of
+// its last turn, apart from values held by reference. Any goroutine may call it.
+func (c *Conn) Buffered() (input, output int64) { return c.unread.Load(), c.unsent.Load() }
+
+func (c *Conn) showBuffers() {
+	input, output := int64(c.in.len()), int64(0)
+	if c.out != nil {
+		output = int64(c.out.bytes.len())
+	}
+	if input != c.unread.Load() || output != c.unsent.Load() {
+		c.unread.Store(input)
+		c.unsent.Store(output)
+	}
+}

@@ -42,10 +42,11 @@ type Conn struct {
 	closing   bool // no more requests will run
 	closed    bool
 
-	active atomic.Int64
-	held   atomic.Int64
-	guest  atomic.Bool
-	killed atomic.Bool
+	active         atomic.Int64
+	held           atomic.Int64
+	unread, unsent atomic.Int64 // see Buffered
+	guest          atomic.Bool
+	killed         atomic.Bool
 
 	mu      sync.Mutex // a leaf
 	pushes  []byte

@@ -62,6 +62,7 @@ func (c *Conn) endTurn() {
 		w.CopyValues = false
 		c.killed.Store(true)
 	}
+	c.showBuffers()
 	idle := c.closing || c.ended && !c.runnable && c.wait == notWaiting
 	if c.killed.Load() || idle && c.out == nil || c.ended && c.wait == blocked {
 		c.close()

@@ -15,6 +15,8 @@ type pool struct {
 	used atomic.Int64
 	// heap is the part of used that lives on the Go heap.
 	heap atomic.Int64
+	// peak is the most that used has been.
+	peak atomic.Int64
 	// queued is the bytes waiting in each queue, chains and objects included.
 	queued [queues]atomic.Int64
 	// turnover is the bytes evicted from probation so far: the clock by which
@@ -49,7 +51,7 @@ func (p *pool) take(sp *space, q queue) pageID {
 	pg.next, pg.queue = 0, q
 	pg.fresh, pg.used, pg.garbage, pg.carried, pg.due = false, 0, 0, 0, Never
 	pg.owner.Store(sp)
-	p.used.Add(pageSize)
+	p.grow(pageSize)
 	if q != unqueued {
 		p.enqueue(id)
 		p.queued[q].Add(pageSize)
@@ -137,7 +139,15 @@ func (p *pool) noteFlush() {
 // chargeHeap counts Go heap memory against the limit.
 func (p *pool) chargeHeap(bytes int64) {
 	p.heap.Add(bytes)
-	p.used.Add(bytes)
+	p.grow(bytes)
+}
+
+// grow adds to used, and keeps its peak.
+func (p *pool) grow(bytes int64) {
+	used := p.used.Add(bytes)
+	for peak := p.peak.Load(); used > peak && !p.peak.CompareAndSwap(peak, used); {
+		peak = p.peak.Load()
+	}
 }
 
 // releaseOver gives a few free pages back to the system if they would keep the

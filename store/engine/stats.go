@@ -81,6 +81,9 @@ func (tx *Tx) Stats() Stats {
 // Used returns the bytes that count against the limit. It needs no lock.
 func (e *Engine) Used() int64 { return e.pool.used.Load() }
 
+// PeakUsed returns the most that Used has been. It needs no lock.
+func (e *Engine) PeakUsed() int64 { return e.pool.peak.Load() }
+
 // HeapUsed returns the part of Used that is on the Go heap. It needs no lock.
 func (e *Engine) HeapUsed() int64 { return e.pool.heap.Load() }
 

@@ -1,0 +1,42 @@
+package server
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tandemcache/tandem/internal/settings"
+	"github.com/tandemcache/tandem/internal/wire"
+)
+
+func (s *Server) applySettings(values map[string]string) error {
+	var changes []settings.Pair
+	for name, value := range values {
+		changes = append(changes, settings.Pair{Name: name, Value: value})
+	}
+	return s.resp.Settings.Set(changes...)
+}
+
+// declareSettings shows in CONFIG GET what the Config has fixed.
+func (s *Server) declareSettings(config Config) {
+	var hosts []string
+	var ports, paths [wire.Protocols]string
+	for _, l := range s.listeners {
+		p := l.frontend.Protocol()
+		if tcp, isTCP := l.addr.(*net.TCPAddr); isTCP {
+			hosts, ports[p] = append(hosts, tcp.IP.String()), cmp.Or(ports[p], strconv.Itoa(tcp.Port))
+		}
+		paths[p] = cmp.Or(paths[p], l.Path)
+	}
+	slices.Sort(hosts)
+	s.resp.Settings.Add(
+		settings.Fixed("bind", strings.Join(slices.Compact(hosts), " ")),
+		settings.Fixed("port", cmp.Or(ports[wire.RESP], "0")),
+		settings.Fixed("memcache-port", cmp.Or(ports[wire.Memcache], "0")),
+		settings.Fixed("unixsocket", paths[wire.RESP]),
+		settings.Fixed("memcache-socket", paths[wire.Memcache]),
+		settings.Fixed("io-threads", strconv.Itoa(config.Threads)),
+	)
+}
