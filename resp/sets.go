@@ -1,6 +1,8 @@
 package resp
 
 import (
+	"github.com/tidwall/redcon"
+
 	"github.com/tandemcache/tandem/store/collection"
 	"github.com/tandemcache/tandem/store/engine"
 )
@@ -99,10 +101,18 @@ func (c *conn) spop(r *request) error {
 		case n == 0:
 			c.null()
 		}
-		for range n {
-			member := ed.Random().Key
-			c.bulk(member)
-			ed.Remove(member)
+		// Nothing is removed until the reply is known to fit. By then the members
+		// are in the output, where removals cannot move them.
+		members := len(c.w.Out)
+		for e := range ed.Sample(n) {
+			if !c.entry(e, showKey) {
+				return errReplyTooLarge
+			}
+		}
+		for rest := c.w.Out[members:]; len(rest) > 0; {
+			size, member := redcon.ReadNextRESP(rest)
+			ed.Remove(member.Data)
+			rest = rest[size:]
 		}
 		return nil
 	}, "spop")

@@ -22,6 +22,12 @@ func (c *Collection) Sample(n int) iter.Seq[Entry] {
 }
 
 func (c *Collection) sample(n int, yield func(Entry) bool) {
+	if n <= 1 {
+		if n == 1 {
+			yield(c.Random())
+		}
+		return
+	}
 	// A draw costs about as much as walking past 16 entries.
 	if c.table != nil && n < c.count/16 {
 		for seen := make(map[int]bool, n); len(seen) < n; {
