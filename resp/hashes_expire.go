@@ -112,6 +112,14 @@ func fieldsAmong(args [][]byte, width int, count func([][]byte) (int64, error), 
 	return fields, nil
 }
 
+// fieldCount reads the number after FIELDS, or fails with problem.
+func fieldCount(arg []byte, problem error) (int64, error) {
+	if n, ok := parseInt(arg); ok && n > 0 && n <= math.MaxInt32 {
+		return n, nil
+	}
+	return 0, problem
+}
+
 // fieldDeadline reads when a field is to expire.
 func (c *conn) fieldDeadline(r *request, arg []byte, unit timeUnit) (engine.Time, error) {
 	n, err := intArg(arg)
@@ -163,7 +171,7 @@ func (c *conn) hexpire(r *request, unit timeUnit) error {
 		if len(args) < 2 {
 			return 0, replyError("ERR FIELDS requires at least numfields and one field argument")
 		}
-		return intAtLeast(args[0], 1, replyError("ERR Parameter `numFields` should be greater than 0"))
+		return fieldCount(args[0], replyError("ERR Parameter `numFields` should be greater than 0"))
 	}, func(args [][]byte) (int, error) {
 		if last = (expiryCondition{}); !last.parse(args[0]) {
 			return 0, nil
@@ -260,10 +268,7 @@ func (c *conn) parseFieldOptions(r *request, o *fieldOptions, sets bool) (fields
 		if len(args) == 0 {
 			return 0, arityError(r.command)
 		}
-		if n, _ := parseInt(args[0]); n > 0 && n <= math.MaxInt32 {
-			return n, nil
-		}
-		return 0, replyError("ERR invalid number of fields")
+		return fieldCount(args[0], replyError("ERR invalid number of fields"))
 	}, func(args [][]byte) (used int, err error) {
 		unit, timed := expiryOption(args[0])
 		switch {

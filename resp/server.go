@@ -114,7 +114,7 @@ func (s *Server) loopOf(w *wire.Worker) *loop {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.loops[w] == nil {
-		s.loops[w] = &loop{traffic: &w.Traffic[wire.RESP], stats: make([]commandStats, len(s.commands.all))}
+		s.loops[w] = &loop{traffic: &w.Traffic[wire.RESP], stats: make([]commandStats, len(s.commands.all)), scratch: make([]byte, 0, 64)}
 	}
 	return s.loops[w]
 }
