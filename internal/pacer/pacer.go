@@ -11,6 +11,7 @@ package pacer
 
 import (
 	"context"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -73,7 +74,12 @@ type pacer struct {
 func Run(ctx context.Context, s Store) {
 	p := pacer{store: s, percent: maxPercent}
 	defer debug.SetGCPercent(debug.SetGCPercent(p.percent))
-	for {
+	runtime.GC() // so that clients reuse what start-up has left
+	for filling := true; ; {
+		if filling && s.ArenaResident()+s.HeapUsed() > s.Limit()/2 {
+			unmapProgram()
+			filling = false
+		}
 		before, percent := p.objects, p.percent
 		if p.step(readHeap()) {
 			debug.FreeOSMemory()

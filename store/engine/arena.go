@@ -82,6 +82,10 @@ func (a *arena) grow() pageID {
 		panic(fmt.Errorf("engine: cannot map memory: %w", err))
 	}
 	n := len(a.mapped.chunks)
+	if n == 0 {
+		// A nearly empty store should not cost a whole huge page.
+		allowHugePages(memory[:pagesPerRegion*pageSize], false)
+	}
 	a.mapped.chunks = append(a.mapped.chunks, memory)
 	a.chunks[n].memory = (*[chunkSize]byte)(memory)
 	a.chunks[n].pages = new([pagesPerChunk]page)
