@@ -104,6 +104,7 @@ func (s *Server) declareSettings() {
 		settings.Pinned("acl-pubsub-default", "resetchannels"),
 	)
 	s.Settings.Add(inertSettings()...)
+	s.Settings.Add(s.backupSettings()...)
 	s.Settings.Add(s.hub.Upstream.Settings()...)
 }
 

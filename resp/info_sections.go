@@ -24,14 +24,7 @@ func (s *Server) declareInfo() {
 	s.addInfo("server", s.serverInfo)
 	s.addInfo("clients", s.clientsInfo)
 	s.addInfo("memory", s.memoryInfo)
-	s.addInfo("persistence", func(i *info) {
-		// Clients are answered only once any snapshot is loaded.
-		i.int("loading", 0)
-		i.int("async_loading", 0)
-		i.int("aof_enabled", 0)
-		i.int("aof_rewrite_in_progress", 0)
-		i.int("aof_rewrite_scheduled", 0)
-	})
+	s.addInfo("persistence", s.persistenceInfo)
 	s.addInfo("stats", s.trafficInfo)
 	s.addInfo("stats", s.lossInfo)
 	s.addInfo("replication", func(i *info) {

@@ -63,6 +63,11 @@ func (c *conn) shutdown(r *request) error {
 	if abort {
 		return replyError("ERR No shutdown in progress.")
 	}
+	if keeper := c.server.Keeper; keeper == nil && save {
+		return errNoDirectory
+	} else if keeper != nil && noSave {
+		keeper.ForgoRestart()
+	}
 	select {
 	case c.server.ShutdownAsked <- struct{}{}:
 	default:

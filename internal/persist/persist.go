@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -57,6 +58,7 @@ type Keeper struct {
 	stopping context.Context
 	stop     context.CancelCauseFunc
 	backups  sync.WaitGroup
+	forgone  atomic.Bool
 
 	mu     sync.Mutex
 	status Status
@@ -64,6 +66,10 @@ type Keeper struct {
 
 // Open creates the directory if need be, and locks it.
 func Open(path string, e *engine.Engine, log *slog.Logger) (*Keeper, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
@@ -106,7 +112,7 @@ func isUnfinished(name string) bool {
 
 func (k *Keeper) file(name string) string { return filepath.Join(k.path, name) }
 
-// Path returns the directory's.
+// Path returns the directory's absolute path.
 func (k *Keeper) Path() string { return k.path }
 
 // Status returns a copy of the current figures.
@@ -156,10 +162,15 @@ func (k *Keeper) abandonBackups() {
 	k.backups.Wait()
 }
 
+// ForgoRestart makes SaveForRestart write nothing.
+func (k *Keeper) ForgoRestart() { k.forgone.Store(true) }
+
 // SaveForRestart writes the snapshot that the next start loads. Nothing may write
 // to the engine from now on. It abandons any backup in progress.
 func (k *Keeper) SaveForRestart() error {
-	k.abandonBackups()
+	if k.abandonBackups(); k.forgone.Load() {
+		return nil
+	}
 	if _, err := k.save(context.Background(), RestartFile); err != nil {
 		return fmt.Errorf("the next start will be empty: %w", err)
 	}
