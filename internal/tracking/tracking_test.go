@@ -5,17 +5,28 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/tandemcache/tandem/internal/transcript"
+	"github.com/tandemcache/tandem/store/engine"
 )
 
 // Invalidation as clients see it is tested in package resp.
+
+// bareEngine has no server around it, whose own observers would hide the table's.
+func bareEngine(t *testing.T) *engine.Engine {
+	t.Helper()
+	e, err := engine.Open(engine.Options{Limit: engine.MinLimit, Manual: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(e.Close)
+	return e
+}
 
 func TestTheTableStaysWithinItsBounds(t *testing.T) {
 	for name, c := range map[string]struct{ maxKeys, keySize, reads int }{
 		"keys":  {maxKeys: 10, keySize: 1, reads: 100},
 		"bytes": {maxKeys: 0, keySize: 1 << 20, reads: 70},
 	} {
-		table, invalidated := New(transcript.NewRig(t).Engine), 0
+		table, invalidated := New(bareEngine(t)), 0
 		table.MaxKeys.Store(int64(c.maxKeys))
 		client := &Client{ID: 1, Invalidate: func(keys [][]byte) { invalidated += len(keys) }}
 		table.Enable(client)
@@ -30,7 +41,7 @@ func TestTheTableStaysWithinItsBounds(t *testing.T) {
 }
 
 func TestATableWithNoClientsCostsNothing(t *testing.T) {
-	e := transcript.NewRig(t).Engine
+	e := bareEngine(t)
 	table, tx := New(e), e.NewTx()
 	first, second := &Client{ID: 1}, &Client{ID: 2, Prefixes: []string{"a"}}
 	table.Enable(first)
