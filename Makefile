@@ -1,7 +1,7 @@
 # `make run ARGS='--maxmemory 1gb'` passes flags to the server, and
 # `make bench BENCH='speed density'` chooses suites (`BENCH=--help` lists them).
 GO ?= go
-GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
 .PHONY: soak fuzz run build test lint bench dist
 
