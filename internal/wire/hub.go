@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tandemcache/tandem/cluster/route"
 	"github.com/tandemcache/tandem/internal/upstream"
 	"github.com/tandemcache/tandem/store/engine"
 )
@@ -24,6 +25,8 @@ type Hub struct {
 	Log    *slog.Logger
 	// Upstream has no fleet until one is attached.
 	Upstream *upstream.Bridge
+	// Gate routes keys in a cluster. It is set before serving, or else is nil.
+	Gate *route.Gate
 	// Started is when the server started, on the engine's timeline.
 	Started engine.Time
 

@@ -88,6 +88,9 @@ func (c *Conn) work() bool {
 		consumed := 0
 		if c.runnable = true; !c.paused() {
 			c.runnable = false
+			if w := c.Worker; w.Hub.Gate != nil {
+				w.Tx.Tick() // a lease vouches only for requests that arrived before it was checked
+			}
 			consumed = c.Handler.Serve(in)
 			c.flush()
 		}
