@@ -44,6 +44,7 @@ func (c *conn) update(k engine.Key, kind engine.Kind, change func(*collection.Ed
 	if ed.Open(c.tx, k, kind) != nil {
 		return errWrongType
 	}
+	absent := ed.Len() == 0
 	err := change(ed)
 	changed, emptied := ed.Changed(), ed.Len() == 0
 	if refused := ed.Commit(); err != nil || refused != nil {
@@ -51,6 +52,9 @@ func (c *conn) update(k engine.Key, kind engine.Kind, change func(*collection.Ed
 		return errors.Join(err, refused)
 	}
 	if changed {
+		if absent && emptied {
+			c.notify(eventNew, "new", k) // the engine never saw it
+		}
 		for _, event := range events {
 			c.notify(eventClassOf(kind), event, k)
 		}

@@ -94,6 +94,7 @@ func (s *Server) declareSettings() {
 		settings.Int("latency-monitor-threshold", 0, math.MaxInt64, s.spikeMillis.Load, s.spikeMillis.Store),
 		settings.Int("acllog-max-len", 0, auth.MaxLogLength,
 			func() int64 { return int64(s.auth.Log.Limit()) }, func(n int64) { s.auth.Log.SetLimit(int(n)) }),
+		settings.Int("tracking-table-max-keys", 0, math.MaxInt64, s.tracked.MaxKeys, s.tracked.SetMaxKeys),
 		settings.Fixed("aclfile", s.auth.File()),
 		settings.Fixed("databases", strconv.Itoa(engine.Databases)),
 		settings.Fixed("cluster-enabled", "no"),

@@ -89,9 +89,11 @@ func (c *conn) restore(r *request) error {
 	case deadline.Passed(c.tx.Now()):
 		c.remove(k)
 	default:
+		replaced := c.exists(c.db, k)
 		if err := value.Store(c.tx, k, deadline); err != nil {
 			return err
 		}
+		c.notifyReplaced(replaced, c.db, k)
 		c.notify(eventGeneric, "restore", k)
 	}
 	c.ok()

@@ -24,3 +24,19 @@ func (c *conn) notify(class eventClass, event string, k engine.Key) {
 		c.publishEvent(class, event, k)
 	}
 }
+
+// notifyIn is notify for a key of any database.
+func (c *conn) notifyIn(db int, class eventClass, event string, k engine.Key) {
+	selected := c.db
+	c.useDatabase(db)
+	c.notify(class, event, k)
+	c.useDatabase(selected)
+}
+
+// notifyReplaced is for RENAME, COPY and RESTORE. To Redis their key is new even
+// if it replaced another, which to the engine it is not.
+func (c *conn) notifyReplaced(replaced bool, db int, k engine.Key) {
+	if replaced {
+		c.notifyIn(db, eventNew, "new", k)
+	}
+}

@@ -27,6 +27,8 @@ func (s *Server) declareInfo() {
 	s.addInfo("persistence", s.persistenceInfo)
 	s.addInfo("stats", s.trafficInfo)
 	s.addInfo("stats", s.lossInfo)
+	s.addInfo("stats", s.pubSubInfo)
+	s.addInfo("stats", s.trackingInfo)
 	s.addInfo("replication", func(i *info) {
 		i.text("role", s.role())
 		i.int("connected_slaves", 0)
@@ -81,6 +83,8 @@ func (s *Server) clientsInfo(i *info) {
 	clients, keys := s.waiting.size()
 	i.int("blocked_clients", int64(clients))
 	i.int("total_blocking_keys", int64(keys))
+	i.int("pubsub_clients", s.subscribers.Load())
+	i.int("tracking_clients", int64(s.tracked.Stats().Clients))
 }
 
 func (s *Server) memoryInfo(i *info) {

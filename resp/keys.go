@@ -114,14 +114,6 @@ func (c *conn) exists(db int, k engine.Key) bool {
 	return ok
 }
 
-// notifyIn is notify for a key of any database.
-func (c *conn) notifyIn(db int, event string, k engine.Key) {
-	selected := c.db
-	c.useDatabase(db)
-	c.notify(eventGeneric, event, k)
-	c.useDatabase(selected)
-}
-
 func (c *conn) rename(r *request) error {
 	_, err := c.renameKey(r.keys[0], r.keys[1], true)
 	if err == nil {
@@ -138,11 +130,13 @@ func (c *conn) renameKey(from, to engine.Key, replace bool) (bool, error) {
 	if !c.exists(c.db, from) {
 		return false, errNoSuchKey
 	}
-	if bytes.Equal(from.Name, to.Name) || !replace && c.exists(c.db, to) {
+	taken := c.exists(c.db, to)
+	if bytes.Equal(from.Name, to.Name) || taken && !replace {
 		return false, nil
 	}
 	moved, err := c.tx.Move(from, c.db, to)
 	if moved {
+		c.notifyReplaced(taken, c.db, to)
 		c.notify(eventGeneric, "rename_from", from)
 		c.notify(eventGeneric, "rename_to", to)
 	}
@@ -163,7 +157,7 @@ func (c *conn) move(r *request) error {
 	}
 	if moved {
 		c.notify(eventGeneric, "move_from", k)
-		c.notifyIn(db, "move_to", k)
+		c.notifyIn(db, eventGeneric, "move_to", k)
 	}
 	return c.replyStored(moved, err)
 }
@@ -189,13 +183,15 @@ func (c *conn) copyKey(r *request) (err error) {
 		return errSameObject
 	}
 	it, ok := c.read(from)
-	if ok = ok && (replace || !c.exists(db, to)); ok {
+	taken := ok && c.exists(db, to)
+	if ok = ok && (replace || !taken); ok {
 		c.tx.Select(db)
 		err = c.storeCopy(to, it)
 		c.tx.Select(c.db)
 	}
 	if ok && err == nil {
-		c.notifyIn(db, "copy_to", to)
+		c.notifyReplaced(taken, db, to)
+		c.notifyIn(db, eventGeneric, "copy_to", to)
 	}
 	return c.replyStored(ok, err)
 }

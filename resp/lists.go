@@ -205,6 +205,9 @@ func (c *conn) ltrim(r *request) error {
 	}
 	return c.update(r.keys[0], engine.KindList, func(ed *collection.Editor) error {
 		kept := indexSpan(start, stop, ed.Len(), false)
+		if ed.Len() > 0 && kept.len() == ed.Len() {
+			c.notify(eventList, "ltrim", r.keys[0]) // as Redis does, though nothing changes
+		}
 		ed.Cut(kept.to, ed.Len())
 		ed.Cut(0, kept.from)
 		c.ok()

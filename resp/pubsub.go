@@ -177,7 +177,11 @@ func (c *conn) dropSubscription(kind pubsub.Kind, name string) {
 
 func (c *conn) setSubscriptions(s *subscriptions) {
 	c.subscriptions = s
-	c.subscribed.Store(s != nil)
+	if c.subscribed.Store(s != nil); s != nil {
+		c.server.subscribers.Add(1)
+	} else {
+		c.server.subscribers.Add(-1)
+	}
 	c.modeChanged()
 }
 
@@ -228,6 +232,12 @@ func countSubscribers(kind pubsub.Kind) func(*conn, *request) error {
 func (c *conn) countPatterns(*request) error {
 	c.count(c.server.Broker.Count(pubsub.Pattern))
 	return nil
+}
+
+func (s *Server) pubSubInfo(i *info) {
+	i.int("pubsub_channels", int64(s.Broker.Count(pubsub.Channel)))
+	i.int("pubsub_patterns", int64(s.Broker.Count(pubsub.Pattern)))
+	i.int("pubsubshard_channels", int64(s.Broker.Count(pubsub.Shard)))
 }
 
 type message struct {

@@ -60,6 +60,8 @@ type Server struct {
 	notifier  notifier
 	scripts   scripting
 	tracked   *tracking.Table
+	// subscribers counts the clients that have any subscription.
+	subscribers atomic.Int64
 	// limitRefusals counts requests refused because a client would hold too
 	// many queued commands, watches, prefixes or scripts.
 	limitRefusals atomic.Uint64
@@ -73,9 +75,9 @@ func New(hub *wire.Hub, authority *auth.Authority) *Server {
 	s := &Server{hub: hub, engine: hub.Engine, auth: authority, commands: newTable(families()), loops: make(map[*wire.Worker]*loop)}
 	s.slowMicros.Store(10_000)
 	s.ShutdownAsked, s.rates.newer.at, s.rates.older.at = make(chan struct{}, 1), hub.Started, hub.Started
+	s.notifier.server, s.tracked = s, tracking.New(s.engine)
 	s.declareInfo()
 	s.declareSettings()
-	s.notifier.server, s.tracked = s, tracking.New(s.engine)
 	s.startScripting()
 	s.IDs.Store(id.NewGenerator(id.RandomMachine()))
 	s.RunID = s.IDs.Load().Next()

@@ -292,3 +292,10 @@ func (c *conn) clientTrackingInfo(*request) error {
 	}
 	return nil
 }
+
+func (s *Server) trackingInfo(i *info) {
+	stats := s.tracked.Stats()
+	i.int("tracking_total_keys", stats.Keys)
+	i.int("tracking_total_items", stats.Reads)
+	i.int("tracking_total_prefixes", int64(stats.Prefixes))
+}

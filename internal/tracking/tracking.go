@@ -41,12 +41,9 @@ type Client struct {
 
 // A Table is safe for concurrent use. It observes the engine only while it has clients.
 type Table struct {
-	// MaxKeys bounds the keys remembered; 0 leaves only MaxBytes. A key that
-	// must go is invalidated.
-	MaxKeys atomic.Int64
-
-	engine *engine.Engine
-	seed   maphash.Seed
+	engine  *engine.Engine
+	seed    maphash.Seed
+	maxKeys atomic.Int64
 
 	mu         sync.RWMutex
 	clients    map[uint64]*Client
@@ -69,8 +66,17 @@ type stripe struct {
 // New returns a table for the keys of e.
 func New(e *engine.Engine) *Table {
 	t := &Table{engine: e, seed: maphash.MakeSeed(), clients: map[uint64]*Client{}}
-	t.MaxKeys.Store(DefaultMaxKeys)
+	t.maxKeys.Store(DefaultMaxKeys)
 	return t
+}
+
+// MaxKeys returns the most keys that are remembered, or 0 if only MaxBytes bounds them.
+func (t *Table) MaxKeys() int64 { return t.maxKeys.Load() }
+
+// SetMaxKeys changes MaxKeys. A key that must go is invalidated.
+func (t *Table) SetMaxKeys(n int64) {
+	t.maxKeys.Store(n)
+	t.Trim()
 }
 
 // Enable adds a client, or replaces the one with its ID.
@@ -138,7 +144,7 @@ func (t *Table) Trim() {
 }
 
 func (t *Table) overfull() bool {
-	most := t.MaxKeys.Load()
+	most := t.maxKeys.Load()
 	return most > 0 && t.keys.Load() > most || t.bytes.Load() > MaxBytes
 }
 

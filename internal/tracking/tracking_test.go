@@ -27,7 +27,7 @@ func TestTheTableStaysWithinItsBounds(t *testing.T) {
 		"bytes": {maxKeys: 0, keySize: 1 << 20, reads: 70},
 	} {
 		table, invalidated := New(bareEngine(t)), 0
-		table.MaxKeys.Store(int64(c.maxKeys))
+		table.SetMaxKeys(int64(c.maxKeys))
 		client := &Client{ID: 1, Invalidate: func(keys [][]byte) { invalidated += len(keys) }}
 		table.Enable(client)
 		for i := range c.reads {

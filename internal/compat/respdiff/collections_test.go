@@ -49,8 +49,10 @@ func wholeScan(r reply) string {
 	return string(r.elements[0].raw) + inAnyOrder(1)(r.elements[1])
 }
 
-func TestHashes(t *testing.T) {
-	compare(t, family{
+func TestHashes(t *testing.T) { compare(t, hashes()) }
+
+func hashes() family {
+	return family{
 		words: collectionWords("m%d %[1]d", map[string][]string{
 			"pair":  {"{member} {value}", "{member} {int}", "{member} {long}"},
 			"float": {"0.1", "-2.5", "1e3", "3", "inf", "nan", "1e4932", "x"},
@@ -66,10 +68,12 @@ func TestHashes(t *testing.T) {
 		loose: map[string]func(reply) string{
 			"hgetall": inAnyOrder(2), "hkeys": inAnyOrder(1), "hvals": inAnyOrder(1), "hrandfield": shape, "hscan": wholeScan,
 		},
-	})
+	}
 }
 
-func TestFieldExpiry(t *testing.T) {
+func TestFieldExpiry(t *testing.T) { compare(t, fieldExpiry()) }
+
+func fieldExpiry() family {
 	words := lifetimeWords()
 	maps.Copy(words, map[string][]string{
 		"member":  {"m1", "m2", "m3", "m4"},
@@ -80,7 +84,7 @@ func TestFieldExpiry(t *testing.T) {
 		"getex":   {"{expiry}", "{expiry}", "PERSIST", "KEEPTTL"},
 		"setex":   {"{expiry}", "{expiry}", "KEEPTTL", "FNX", "fxx", "PERSIST"},
 	})
-	compare(t, family{
+	return family{
 		words: collectionWords("m%d %[1]d", words),
 		templates: []string{
 			"{other}", "HSET {key} {member} 1 {member} 2", "HSET {key} {member} v", "HSET a {crowd}", "HINCRBY {key} {member} 1", "HGETALL {key}", "HLEN {key}",
@@ -91,12 +95,14 @@ func TestFieldExpiry(t *testing.T) {
 			"HSETEX at PXAT {unixms} {pairs}", "HEXPIRETIME at {fields}", "HPEXPIRETIME at {fields}",
 		},
 		loose: map[string]func(reply) string{"hgetall": inAnyOrder(2), "httl": roughly(1000), "hpttl": roughly(1000_000)},
-	})
+	}
 }
 
-func TestSets(t *testing.T) {
+func TestSets(t *testing.T) { compare(t, sets()) }
+
+func sets() family {
 	unordered := inAnyOrder(1)
-	compare(t, family{
+	return family{
 		words: collectionWords("m%d", map[string][]string{
 			"limit": {"LIMIT {int}", "LIMIT", "x"},
 			// Only popping all or none leaves both servers with the same members.
@@ -112,11 +118,13 @@ func TestSets(t *testing.T) {
 		loose: map[string]func(reply) string{
 			"smembers": unordered, "spop": shape, "sinter": unordered, "sunion": unordered, "sdiff": unordered, "srandmember": shape, "sscan": wholeScan,
 		},
-	})
+	}
 }
 
-func TestLists(t *testing.T) {
-	compare(t, family{
+func TestLists(t *testing.T) { compare(t, lists()) }
+
+func lists() family {
+	return family{
 		words: collectionWords("m%d", map[string][]string{
 			"end":   {"LEFT", "right", "LEFT", "RIGHT", "MIN"},
 			"slot":  {"0", "1", "-1", "-3", "8", "500", "-9999", "x"}, // Redis cuts LSET's index to 32 bits
@@ -133,7 +141,7 @@ func TestLists(t *testing.T) {
 			"LMOVE {key} {key} {end} {end}", "RPOPLPUSH {key} {key}", "BLMOVE {key} {key} {end} {end} {timeout}", "BRPOPLPUSH {key} {key} {timeout}",
 			"BLPOP {key} {key}* {timeout} {timeout}", "BRPOP {key} {key}? {timeout} {timeout}", "BLMPOP {timeout} {keys} {end} {count}?",
 		},
-	})
+	}
 }
 
 // unsignedZero hides the sign that Redis keeps on a score of 0 in some encodings.
@@ -141,7 +149,9 @@ func unsignedZero(text string) string {
 	return strings.NewReplacer("$2\r\n-0\r\n", "$1\r\n0\r\n", ",-0\r\n", ",0\r\n").Replace(text)
 }
 
-func TestSortedSets(t *testing.T) {
+func TestSortedSets(t *testing.T) { compare(t, sortedSets()) }
+
+func sortedSets() family {
 	loose := map[string]func(reply) string{
 		"zrandmember": shape,
 		"zscan": func(r reply) string {
@@ -157,7 +167,7 @@ func TestSortedSets(t *testing.T) {
 		"zunion zinter zdiff zpopmin zpopmax zmpop bzpopmin bzpopmax bzmpop") {
 		loose[name] = func(r reply) string { return unsignedZero(string(r.raw)) }
 	}
-	compare(t, family{
+	return family{
 		words: collectionWords("%d m%[1]d", map[string][]string{
 			"score":     {"0", "1", "2", "-1", "1.5", "0.1", "1e3", "400", "inf", "-inf", "{oddscore}"},
 			"oddscore":  {"+inf", "nan", "1e400", "1e-400", "1e300", "0x10", "5e-324", "+2", ".5", `" 1"`, `""`, "1_0", "x", "9007199254740993"},
@@ -190,11 +200,13 @@ func TestSortedSets(t *testing.T) {
 			"BZPOPMIN {key} {key}* {timeout} {timeout}", "BZPOPMAX {key} {timeout} {timeout}", "BZMPOP {timeout} {keys} {end} {count}?",
 		},
 		loose: loose,
-	})
+	}
 }
 
-func TestSort(t *testing.T) {
-	compare(t, family{
+func TestSort(t *testing.T) { compare(t, sorts()) }
+
+func sorts() family {
+	return family{
 		words: map[string][]string{
 			"number":  {"1", "2", "3", "10", "-4", "2.5", "1e1", "inf", "1", "2", "3", "x"},
 			"source":  {"list", "list", "zset", "set", "missing", "w1"},
@@ -208,5 +220,5 @@ func TestSort(t *testing.T) {
 			"SORT {source} {option}*", "SORT_RO {source} {option}*", "SORT {source} BY w* {order}*", "SORT {source} BY h*->f {order}*",
 			"SORT list BY nosort {option}*", "SORT zset BY nosort {option}*", "SORT set BY nosort STORE out {order}?",
 		},
-	})
+	}
 }

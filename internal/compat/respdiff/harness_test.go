@@ -46,6 +46,8 @@ type family struct {
 	// loose lists the commands whose replies may differ in a stated way. Each
 	// function turns a reply into the form that has to agree.
 	loose map[string]func(reply) string
+	// eventsOnly has comparePushes look at nothing but what the listener gets.
+	eventsOnly bool
 }
 
 func commonWords() map[string][]string {

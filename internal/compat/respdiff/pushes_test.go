@@ -52,8 +52,12 @@ func comparePushes(t *testing.T, f family, setup ...string) {
 				if len(args) == 1 && strings.HasSuffix(args[0], "UNSUBSCRIBE") {
 					continue // its confirmations have no order
 				}
-				history = append(history, fmt.Sprintf("%d: %.60q", sender, args))
-				if got, want := ours.step(sender, args), theirs.step(sender, args); got != want {
+				history = append(history, fmt.Sprintf("%d: %.60q", sender, args[:min(len(args), 12)]))
+				got, want := ours.step(sender, args), theirs.step(sender, args)
+				if f.eventsOnly {
+					got, want = got[2:], want[2:]
+				}
+				if !slices.Equal(got, want) {
 					t.Fatalf("seed %d, after\n%s\n got %.900s\nwant %.900s", *seed, strings.Join(history[max(len(history)-12, 0):], "\n"), got, want)
 				}
 			}
@@ -79,13 +83,15 @@ func gather(t *testing.T, socket, version string, setup []string) (p party) {
 }
 
 // step returns what each client gets, the sender first.
-func (p party) step(sender int, args []string) string {
+func (p party) step(sender int, args []string) (got []string) {
 	args = slices.Clone(args)
 	if i := slices.Index(args, "LISTENER"); i >= 0 {
 		args[i] = p.listener
 	}
-	got := [...][]string{p.clients[sender].collect(args), p.clients[1-sender].collect(nil), p.clients[2].collect(nil)}
-	return strings.ReplaceAll(fmt.Sprintf("%q", got), `redirect\r\n:`+p.listener+`\r`, `redirect\r\n:LISTENER\r`)
+	for _, frames := range [][]string{p.clients[sender].collect(args), p.clients[1-sender].collect(nil), p.clients[2].collect(nil)} {
+		got = append(got, strings.ReplaceAll(fmt.Sprintf("%q", frames), `redirect\r\n:`+p.listener+`\r`, `redirect\r\n:LISTENER\r`))
+	}
+	return got
 }
 
 func TestPubSub(t *testing.T) {
@@ -112,30 +118,45 @@ func TestTracking(t *testing.T) {
 			// Redis still remembers a client's keys after it turns tracking off.
 			"GET {key}", "GET {key}", "MGET {key} {key}", "EXISTS {key}", "HGET {key} f", "TYPE {key}",
 			"SET {key} {value}", "SET {key} {value} GET", "DEL {key}", "EXPIRE {key} 10000 NX", "PERSIST {key}", "HSET {key} f v", "INCR {key}",
-			`EVAL "return redis.pcall('get',ARGV[1])" 1 {key} {key}`, "FLUSHALL",
+			`EVAL "return redis.pcall('get',ARGV[1])" 1 {key} {key}`, `EVAL "return redis.call('flushall')" 0`,
+			"RPUSH {key} m", "BLPOP {key} 0.001", "LRANGE {key} 0 0", "SADD {key} m", "SUNION {key} {key}", "ZADD {key} 1 m",
+			"ZUNIONSTORE {key} 1 {key}", "SORT_RO {key} ALPHA", "HEXPIRE {key} 10000 FIELDS 1 f", "TTL {key}",
 		},
 	}, "SUBSCRIBE __redis__:invalidate")
 }
 
 func TestKeyspaceEvents(t *testing.T) {
 	comparePushes(t, family{
-		words: map[string][]string{
-			"m": {"m", "n"}, "end": {"LEFT", "RIGHT"}, "ttl": {"10000", "0", "-1"}, "db": {"0", "1"},
-			"expiry": {"EX 10000", "EXAT 1"}, "fields": {"FIELDS 1 {m}", "FIELDS 2 m n"},
-		},
+		words: map[string][]string{"ttl": {"10000", "0", "-1"}, "db": {"0", "1"}, "expiry": {"EX 10000", "EXAT 1"}},
 		templates: []string{
 			"SET {key} 1 {expiry}?", "SETEX {key} 10000 1", "SETNX {key} 1", "GETSET {key} 1", "MSET {key} 1 {key} 2", "APPEND {key} 1", "SETRANGE {key} 0 1",
 			"INCR {key}", "DECRBY {key} 2", "INCRBYFLOAT {key} 1", "GETDEL {key}", "GETEX {key} {expiry}", "GETEX {key} PERSIST", "GET {key}",
-			"SETBIT {key} 6 1", "BITOP OR {key} {key}", "BITFIELD {key} SET u8 0 49",
+			"SETBIT {key} 6 1", "BITOP OR {key} {key}", "BITFIELD {key} SET u8 0 49", "RPUSH {key} m", "SUNIONSTORE {key} {key}",
 			"DEL {key} {key}", "UNLINK {key}", "EXPIRE {key} {ttl}", "PERSIST {key}", "RENAME {key} {key}", "COPY {key} {key} REPLACE", "MOVE {key} {db}", "SELECT {db}",
-			"HSET {key} {m} 1", "HSETNX {key} {m} 1", "HDEL {key} {m}", "HINCRBY {key} {m} 1", "HINCRBYFLOAT {key} {m} 1", "HGET {key} m",
-			"HEXPIRE {key} {ttl} {fields}", "HPERSIST {key} {fields}", "HGETDEL {key} {fields}", "HGETEX {key} {expiry} {fields}", "HSETEX {key} {expiry}? FIELDS 1 {m} 1",
-			"RPUSH {key} {m}", "LPUSHX {key} {m}", "LPOP {key}", "RPOP {key} 2", "LSET {key} 0 {m}", "LINSERT {key} BEFORE m n", "LREM {key} 0 {m}", "LTRIM {key} 1 -1",
-			"LMOVE {key} {key} {end} {end}", "LMPOP 2 {key} {key} {end}",
-			"SADD {key} {m}", "SREM {key} {m}", "SMOVE {key} {key} {m}", "SUNIONSTORE {key} {key} {key}", "SDIFFSTORE {key} {key} {key}",
-			"ZADD {key} {int} {m}", "ZINCRBY {key} 1 {m}", "ZREM {key} {m}", "ZPOPMIN {key}", "ZREMRANGEBYRANK {key} 0 0", "ZREMRANGEBYSCORE {key} 0 2",
-			"ZUNIONSTORE {key} 1 {key}", "ZRANGESTORE {key} {key} 0 0",
 			`EVAL "redis.call('del',KEYS[1]) return redis.pcall('rpush',ARGV[1],'m')" 1 {key} {key}`,
 		},
-	}, "CONFIG SET notify-keyspace-events KEAnm", "PSUBSCRIBE __key*")
+	}, listenToEvents()...)
+}
+
+func listenToEvents() []string {
+	return []string{"CONFIG SET notify-keyspace-events KEAnm", "PSUBSCRIBE __key*"}
+}
+
+// The sequences that compare the collections' replies must raise the same events too.
+func TestCollectionEvents(t *testing.T) {
+	for name, f := range map[string]family{
+		"hashes": hashes(), "field expiry": fieldExpiry(), "sets": sets(), "lists": lists(), "sorted sets": sortedSets(),
+	} {
+		t.Run(name, func(t *testing.T) {
+			f.eventsOnly = true
+			comparePushes(t, f, listenToEvents()...)
+		})
+	}
+}
+
+// SORT looks up a large collection's keys in the order of Redis's hash table, so misses are left out.
+func TestSortEvents(t *testing.T) {
+	f := sorts()
+	f.eventsOnly = true
+	comparePushes(t, f, "CONFIG SET notify-keyspace-events KEAn", "PSUBSCRIBE __key*")
 }
