@@ -13,14 +13,26 @@ func (s *session) guarded() bool {
 }
 
 // admit is where a request can be refused, answered or held back, before any
-// lock is taken. Otherwise admit runs it. It returns false, having suspended
-// the connection, to be offered the same request again.
+// lock is taken. Otherwise admit runs it. It returns false to be offered the same
+// request again, once the connection has done waiting.
 func (s *session) admit(r *request, k engine.Key) bool {
 	if s.isTextLogin(r) {
+		if s.window != nil {
+			s.watchForLogin = true
+			return false
+		}
 		s.textLogin(r)
 		return true
 	}
 	s.authorize(r)
+	if s.cluster != nil && !s.runsHere(r) {
+		return s.enqueue(r)
+	}
+	return s.execute(r, k)
+}
+
+// execute is the part of admit that falls to the node that has r's key.
+func (s *session) execute(r *request, k engine.Key) bool {
 	if !s.readThrough(r) {
 		return false
 	}

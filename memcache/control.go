@@ -21,7 +21,12 @@ func (s *session) flush(r *request) {
 		s.fail(r, errFlushDisabled)
 		return
 	}
-	if when := s.deadline(r.exptime); when > s.tx.Now() {
+	when := s.deadline(r.exptime)
+	if s.cluster != nil {
+		s.flushCluster(r, when)
+		return
+	}
+	if when > s.tx.Now() {
 		s.tx.Engine().FlushAt(when)
 	} else {
 		s.tx.Engine().FlushAt(engine.Never)
@@ -39,6 +44,10 @@ func (s *session) deletePrefix(r *request) {
 		return
 	}
 	prefix, silent := slices.Clone(r.args), r.has(quiet)
+	if s.cluster != nil {
+		s.deletePrefixInCluster(r, prefix)
+		return
+	}
 	var cursor engine.Cursor
 	total := 0
 	s.job = func() bool {

@@ -5,7 +5,8 @@
 // how its reply is spelled (reply_*.go). Between the two, every request is
 // admitted in one place (admit.go) and runs one set of operations (items.go).
 // A connection works its input in batches, so that the cache misses of
-// neighbouring keys overlap (session.go).
+// neighbouring keys overlap (session.go). In a cluster, a request is parsed
+// and admitted where it arrives, and runs where its key is (forward*.go).
 package memcache
 
 import (
@@ -41,6 +42,8 @@ type Frontend struct {
 	options   Options
 	verbosity atomic.Uint32
 	prefixes  prefixCounts
+	cluster   Cluster
+	windows   sync.Pool
 
 	mu     sync.Mutex
 	locals map[*wire.Worker]*local
@@ -54,6 +57,7 @@ type local struct {
 	digits  [20]byte      // a counter's new value
 	joined  [4 << 10]byte // a prepended value, if it is small
 	counts  [counters]wire.Counter
+	lane    int // see Batch
 }
 
 // New returns a frontend for the store of hub.
@@ -70,17 +74,23 @@ func (f *Frontend) Refusal() []byte { return []byte("ERROR Too many open connect
 
 // Open implements wire.Frontend.
 func (f *Frontend) Open(c *wire.Conn) wire.Handler {
-	s := &session{front: f, conn: c, worker: c.Worker, tx: c.Worker.Tx, local: f.localOf(c.Worker)}
+	s := new(session)
+	s.init(f, c)
 	s.setUser(f.authority.Admit(s.peer()))
 	s.watchForLogin = s.user != nil
 	return s
+}
+
+func (s *session) init(f *Frontend, c *wire.Conn) {
+	s.front, s.cluster, s.local = f, f.cluster, f.localOf(c.Worker)
+	s.conn, s.worker, s.tx = c, c.Worker, c.Worker.Tx
 }
 
 func (f *Frontend) localOf(w *wire.Worker) *local {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.locals[w] == nil {
-		f.locals[w] = new(local)
+		f.locals[w] = &local{lane: len(f.locals)}
 	}
 	return f.locals[w]
 }

@@ -17,6 +17,9 @@ type session struct {
 	tx     *engine.Tx
 	local  *local
 
+	cluster Cluster // nil unless there are other nodes to forward to
+	window  *window // nil unless requests are waiting for them
+
 	parser  parser
 	discard int64 // input yet to be skipped
 	// job is a command that walks the keyspace. Each call does one step, and
@@ -32,6 +35,9 @@ type session struct {
 // Serve implements wire.Handler.
 func (s *session) Serve(in []byte) int {
 	s.tx.Select(0)
+	if s.window != nil && !s.advance() {
+		return 0
+	}
 	rest, more := in, true
 	for more {
 		if s.job != nil {
@@ -43,6 +49,9 @@ func (s *session) Serve(in []byte) int {
 			s.discard, rest = s.discard-skipped, rest[skipped:]
 		}
 		rest, more = s.runBatch(s.parseBatch(rest), rest)
+	}
+	if s.window != nil && !s.conn.Waiting() && s.advance() {
+		s.conn.Yield() // for the request that had to wait
 	}
 	if mid := len(rest) > 0 || s.discard > 0; mid != s.midRequest.Load() {
 		s.midRequest.Store(mid)
@@ -105,7 +114,7 @@ func (s *session) runBatch(batch []request, in []byte) (rest []byte, more bool) 
 			s.parser.rewind(r)
 			break
 		}
-		if !guarded && (r.op != opStore || !s.watchForLogin) {
+		if !guarded && (r.op != opStore || !s.watchForLogin) && (s.cluster == nil || s.runsHere(r)) {
 			s.run(r, k)
 		} else if more = s.admit(r, k); !more {
 			s.anticipate(batch[i+1:])

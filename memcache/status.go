@@ -28,6 +28,9 @@ const (
 	errDenied
 	errFlushDisabled
 	errUpstream
+	errClusterDown
+	errOwnerLost
+	errIncomplete
 	errBadFlag
 	errDuplicateFlag
 	errBadOrDuplicateFlag
@@ -67,6 +70,9 @@ var textLines = [...]string{
 	errDenied:             "CLIENT_ERROR permission denied",
 	errFlushDisabled:      "CLIENT_ERROR flush_all not allowed",
 	errUpstream:           "SERVER_ERROR " + upstream.RefusalMessage,
+	errClusterDown:        "SERVER_ERROR no node is serving this key",
+	errOwnerLost:          "SERVER_ERROR lost the key's node, so the outcome is unknown",
+	errIncomplete:         "SERVER_ERROR not every node was reached",
 	errBadFlag:            "CLIENT_ERROR invalid flag",
 	errDuplicateFlag:      "CLIENT_ERROR duplicate flag",
 	errBadOrDuplicateFlag: "CLIENT_ERROR invalid or duplicate flag",
@@ -102,7 +108,7 @@ func (s status) binary() (code uint16, message string) {
 		return 0x20, "Auth failure."
 	case errUnknownCommand:
 		return 0x81, "Unknown command"
-	case errUpstream:
+	case errUpstream, errClusterDown, errOwnerLost, errIncomplete:
 		return 0x86, "Temporary failure"
 	case errNoMemory:
 		return 0x82, "Out of memory allocating item"

@@ -224,3 +224,6 @@ func (s *Server) Authority() *auth.Authority { return s.auth }
 
 // RESP returns the RESP frontend.
 func (s *Server) RESP() *resp.Server { return s.resp }
+
+// Memcache returns the memcached frontend.
+func (s *Server) Memcache() *memcache.Frontend { return s.memcache }

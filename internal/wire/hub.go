@@ -87,6 +87,9 @@ func (h *Hub) register(c *Conn) {
 }
 
 func (h *Hub) unregister(c *Conn) {
+	if c.ID == 0 {
+		return // see Detached
+	}
 	h.protocols[c.Protocol].connected.Add(-1)
 	h.Unreserve()
 	h.mu.Lock()
