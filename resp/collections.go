@@ -206,7 +206,9 @@ func (c *conn) prefix(mark int, header func()) {
 // replyAll replies with a whole collection, in the shape that suits the form.
 func (c *conn) replyAll(all *collection.Collection, form entryForm, header func(*reply, int)) error {
 	mark := len(c.w.Out)
-	header(&c.reply, all.Len())
+	if header(&c.reply, all.Len()); c.streams(all, all.Len()) {
+		return c.stream(mark, all.Freeze(), form)
+	}
 	for e := range all.All() {
 		if !c.entry(e, form) {
 			break
@@ -274,7 +276,9 @@ func (c *conn) entries(all *collection.Collection, s span, form entryForm) {
 
 func (c *conn) replySpan(all *collection.Collection, s span, form entryForm) error {
 	mark := len(c.w.Out)
-	c.entryArray(s.len(), form)
+	if c.entryArray(s.len(), form); c.streams(all, s.len()) {
+		return c.stream(mark, all.FreezeRange(s.from, s.to, s.reverse), form)
+	}
 	c.entries(all, s, form)
 	return c.endReply(mark)
 }

@@ -38,8 +38,17 @@ func randomCommand(kind engine.Kind, option string, part entryForm) func(*conn, 
 	}
 }
 
-func (c *conn) randomEntry(k engine.Key, kind engine.Kind) error {
+// viewForDraws is view once a hash has freed its expired fields, which would spoil most draws.
+func (c *conn) viewForDraws(k engine.Key, kind engine.Kind) (collection.Collection, error) {
 	all, err := c.view(k, kind)
+	for all.Due().Passed(c.tx.Now()) {
+		all, err = c.peekView(k, kind)
+	}
+	return all, err
+}
+
+func (c *conn) randomEntry(k engine.Key, kind engine.Kind) error {
+	all, err := c.viewForDraws(k, kind)
 	switch {
 	case err != nil:
 	case all.Len() == 0:
@@ -53,7 +62,7 @@ func (c *conn) randomEntry(k engine.Key, kind engine.Kind) error {
 // randomEntries replies with count different entries, or if count is negative
 // with that many that may repeat.
 func (c *conn) randomEntries(k engine.Key, kind engine.Kind, count int64, form entryForm) error {
-	all, err := c.view(k, kind)
+	all, err := c.viewForDraws(k, kind)
 	mark := len(c.w.Out)
 	switch {
 	case err != nil:

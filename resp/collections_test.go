@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/transcript"
@@ -31,27 +32,76 @@ func TestRepliesPastTheBudgetAreRefusedAndTakeNothing(t *testing.T) {
 	}
 }
 
+// The reply is of one moment, though others write between its steps, and no push falls inside it.
+func TestALongReplyLetsOthersRun(t *testing.T) {
+	const size = 40_000
+	for _, load := range collectionLoads() {
+		rig := transcript.NewRig(t)
+		s := newTestServer(t, rig, auth.Config{})
+		reader, writer := dial(t, rig, s), dial(t, rig, s)
+		reader.do("HELLO 3")
+		writer.Send(pipeline([]string{load.fill}, size, size))
+		writer.Receive()
+		reader.do("MULTI")
+		reader.do(load.readAll)
+		want := strings.TrimPrefix(reader.do("EXEC"), "*1\r\n")
+
+		reader.do("CLIENT TRACKING on")
+		window := reader.Window
+		reader.Window = 1
+		reader.Send(encode(load.readAll))
+		if _, unsent := reader.Conn.Buffered(); unsent > 2*streamStep {
+			t.Errorf("%s: %d bytes were made at once", load.name, unsent)
+		}
+		for _, formats := range load.steady {
+			writer.Send(pipeline(formats, 500, size))
+		}
+		writer.do("DEL k")
+		reader.Window = window
+		if got := string(reader.Receive()); got != want+">2\r\n$10\r\ninvalidate\r\n*1\r\n$1\r\nk\r\n" {
+			t.Errorf("%s: got %d bytes, and the reply has %d", load.name, len(got), len(want))
+		}
+		if held := reader.Conn.Held(); held != 0 {
+			t.Errorf("%s: the client still holds %d bytes", load.name, held)
+		}
+	}
+}
+
+func TestExpiredFieldsAreFreedInTheBackground(t *testing.T) {
+	rig := transcript.NewRig(t)
+	c := dial(t, rig, newTestServer(t, rig, auth.Config{}))
+	c.do("HSET k lasting v")
+	c.Send(pipeline([]string{"HSETEX k EX 1 FIELDS 1 field:%d v"}, 5000, 5000))
+	c.Receive()
+	full := rig.Engine.HeapUsed()
+	rig.Clock.Advance(time.Second)
+	c.expect("HGETALL k", "*2\r\n$7\r\nlasting\r\n$1\r\nv\r\n")
+	if rig.Engine.Maintain(); rig.Engine.HeapUsed() > full/10 {
+		t.Errorf("%d bytes are left of %d", rig.Engine.HeapUsed(), full)
+	}
+}
+
 // collectionLoad is the commands of one type. %[1]d is an element's number.
 type collectionLoad struct {
-	name, fill string
+	name, fill, readAll string
 	// Each of these leaves the collection about as large as it was.
 	steady map[string][]string
 }
 
 func collectionLoads() []collectionLoad {
 	return []collectionLoad{
-		{"hash", "HSET k field:%[1]d value:%[1]d", map[string][]string{
+		{"hash", "HSET k field:%[1]d value:%[1]d", "HGETALL k", map[string][]string{
 			"HGET": {"HGET k field:%d"}, "HSET": {"HSET k field:%d other:%[1]d"},
 			"HDEL+HINCRBY": {"HDEL k field:%d", "HINCRBY k field:%d 5"},
 		}},
-		{"set", "SADD k member:%d", map[string][]string{
+		{"set", "SADD k member:%d", "SMEMBERS k", map[string][]string{
 			"SISMEMBER": {"SISMEMBER k member:%d"}, "SPOP+SADD": {"SPOP k", "SADD k member:%d"}, "SREM+SADD": {"SREM k member:%d", "SADD k member:%d"},
 		}},
-		{"zset", "ZADD k %[1]d member:%[1]d", map[string][]string{
+		{"zset", "ZADD k %[1]d member:%[1]d", "ZRANGE k 3 -3 REV WITHSCORES", map[string][]string{
 			"ZSCORE": {"ZSCORE k member:%d"}, "ZRANK": {"ZRANK k member:%d"}, "ZINCRBY": {"ZINCRBY k 3.5 member:%d"},
 			"ZRANGEBYSCORE": {"ZRANGEBYSCORE k %d +inf WITHSCORES LIMIT 0 10"},
 		}},
-		{"list", "RPUSH k element:%d", map[string][]string{
+		{"list", "RPUSH k element:%d", "LRANGE k 0 -1", map[string][]string{
 			"LINDEX": {"LINDEX k %d"}, "LPUSH+RPOP": {"LPUSH k element:%d", "RPOP k"}, "LRANGE": {"LRANGE k -10 -1"},
 		}},
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/wire"
+	"github.com/tandemcache/tandem/store/collection"
 	"github.com/tandemcache/tandem/store/engine"
 )
 
@@ -25,6 +26,8 @@ type conn struct {
 	nested bool
 	// job is the rest of a long command; see stepwise.
 	job func() (done bool)
+	// unsent is what job has yet to send of a collection; see stream.
+	unsent *collection.Frozen
 
 	labels *labels
 	last   *command
@@ -83,6 +86,7 @@ func (c *conn) Serve(in []byte) (consumed int) {
 // Close implements wire.Handler.
 func (c *conn) Close() {
 	c.server.waiting.forget(c.wire.ID)
+	c.dropUnsent()
 	c.leaveModes()
 }
 

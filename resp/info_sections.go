@@ -140,6 +140,7 @@ func (s *Server) trafficInfo(i *info) {
 
 func (s *Server) lossInfo(i *info) {
 	i.uint("expired_keys", i.store().Expired)
+	i.uint("expired_subkeys", i.store().PartsExpired)
 	i.uint("evicted_keys", i.store().Evicted)
 	i.uint("evicted_clients", s.hub.Dropped[wire.OverBudget].Load())
 	i.uint("client_query_buffer_limit_disconnections", s.hub.Dropped[wire.OverAllowance].Load())

@@ -38,7 +38,7 @@ func (k *Keeper) replace(ctx context.Context, path string) (snapshot.Written, er
 	defer func() { _ = file.Cleanup() }() // the next Open removes whatever this cannot
 	w := syncingWriter{ctx: ctx, file: file.File}
 	w.syncs.SetLimit(1)
-	written, err := snapshot.Write(&w, k.engine, snapshot.WriteOptions{Local: true})
+	written, err := snapshot.Write(&w, k.engine, snapshot.WriteOptions{})
 	if err := cmp.Or(err, w.syncs.Wait()); err != nil {
 		return written, err
 	}

@@ -41,6 +41,7 @@ type Conn struct {
 	ended     bool // no more input will come
 	closing   bool // no more requests will run
 	closed    bool
+	midReply  bool // see HoldPushes
 
 	active         atomic.Int64
 	held           atomic.Int64
@@ -143,6 +144,9 @@ func (c *Conn) Push(message []byte) {
 // TakePushes moves the messages pushed so far to the output, for a handler that
 // needs them to come before its next reply.
 func (c *Conn) TakePushes() {
+	if c.midReply {
+		return
+	}
 	c.mu.Lock()
 	pushes := c.pushes
 	c.pushes = nil
@@ -151,6 +155,12 @@ func (c *Conn) TakePushes() {
 		c.Worker.Out = append(c.Worker.Out, pushes...)
 		c.Charge(-len(pushes))
 	}
+}
+
+// HoldPushes says whether a reply is half sent, which no message may interrupt.
+func (c *Conn) HoldPushes(hold bool) {
+	c.midReply = hold
+	c.TakePushes()
 }
 
 // CloseAfterReply ends the turn, and closes c once its output is sent.

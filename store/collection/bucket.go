@@ -123,13 +123,15 @@ func (b *bucket) trim() {
 	}
 }
 
-// walk reports whether yield took all of the bucket's entries.
-func (b *bucket) walk(yield func(Entry) bool) bool {
-	if !b.inline.walk(0, b.slots, b.slots, false, yield) {
-		return false
+// walk reports whether yield took all of the bucket's entries that h does not hide.
+func (b *bucket) walk(h horizon, yield func(Entry) bool) bool {
+	for at := 0; at < len(b.inline); at = b.inline.next(at) {
+		if e := b.inline.entry(at); !h.hides(e.Order) && !yield(e) {
+			return false
+		}
 	}
 	for _, o := range b.outliers {
-		if !yield(o.entry.entry(0)) {
+		if e := o.entry.entry(0); !h.hides(e.Order) && !yield(e) {
 			return false
 		}
 	}

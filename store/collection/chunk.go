@@ -243,6 +243,9 @@ func (c chunk) walk(from, to, count int, reverse bool, yield func(Entry) bool) b
 	return true
 }
 
+// slice returns entries from to to-1, of count in all.
+func (c chunk) slice(from, to, count int) chunk { return c[c.seek(from, count):c.seek(to, count)] }
+
 // cut removes entries from to to-1, of count in all.
 func (c chunk) cut(from, to, count int) chunk {
 	at := c.seek(from, count)

@@ -14,7 +14,8 @@
 // Every write is one of four primitives: put or remove by key, insert or cut by
 // index. A patch is a run of these, and so is what undoes it.
 //
-// Nothing here locks. A collection belongs to whoever holds its key's shard.
+// Nothing here locks. A collection belongs to whoever holds its key's shard,
+// and only a [Frozen] may be read without that.
 package collection
 
 import (
@@ -185,11 +186,21 @@ func (c *Collection) put(entry chunk) (added bool) {
 		c.enlarge()
 	}
 	old, found := c.table.replace(key, entry)
-	if !found {
-		c.count++
+	if found {
+		c.tally(old, -1)
 	}
+	c.tally(entry.order(0), 1)
 	c.reorder(key, old, entry)
-	return !found
+	return !found || c.table.horizon.hides(old)
+}
+
+// tally counts an entry with the given order into or out of a table.
+func (c *Collection) tally(order uint64, n int) {
+	if c.table.horizon.hides(order) {
+		c.table.hidden += n
+	} else {
+		c.count += n
+	}
 }
 
 // putFlat is put for a flat collection that has the key at offset at, or not at
@@ -288,6 +299,9 @@ func (c *Collection) insertSorted(entry chunk) {
 // remove drops the entry that has key, which must not alias the collection.
 func (c *Collection) remove(key []byte) bool {
 	if c.table != nil {
+		if c.table.hidden > 0 && !c.Has(key) {
+			return false
+		}
 		old, found := c.table.replace(key, nil)
 		if found {
 			c.count--

@@ -18,18 +18,45 @@ func (c *Collection) findDue() {
 	}
 }
 
-// Expire drops the fields whose deadline has passed, and reports whether none is left.
-func (c *Collection) Expire(now engine.Time) (none bool) {
+// A horizon is the time up to which a large hash's fields have expired. Zero hides none.
+type horizon uint64
+
+func (h horizon) hides(order uint64) bool { return order-1 < uint64(h) }
+
+// purgeStep is how many expired fields one call of Expire removes from a large hash.
+const purgeStep = 64
+
+// Expire ends the fields whose deadline has passed. It returns how many, and
+// whether none is left. A large hash stays due until it has freed them all.
+func (c *Collection) Expire(now engine.Time) (expired int, none bool) {
+	before := c.count
 	switch {
 	case !c.Due().Passed(now):
 	case c.isFlat():
 		c.expireFlat(now)
 	default:
-		if c.cut(0, c.tree.search(&Bound{Order: uint64(now) + 1})); c.tree != nil {
-			c.due = c.tree.root.lead
-		}
+		c.expireLarge(now)
 	}
-	return c.count == 0
+	return before - c.count, c.count == 0
+}
+
+func (c *Collection) expireLarge(now engine.Time) {
+	t := c.table
+	t.horizon = max(t.horizon, horizon(now))
+	hidden := c.tree.search(&Bound{Order: uint64(t.horizon) + 1})
+	if c.count -= hidden - t.hidden; c.count == 0 {
+		*c = empty(c.kind)
+		return
+	}
+	purged := min(hidden, purgeStep)
+	for e := range c.Range(0, purged, false) {
+		t.replace(e.Key, nil)
+	}
+	c.tree.cut(0, purged)
+	c.due = c.tree.root.lead
+	if t.hidden = hidden - purged; t.hidden == 0 {
+		t.horizon = 0
+	}
 }
 
 func (c *Collection) expireFlat(now engine.Time) {

@@ -124,7 +124,7 @@ func (ed *Editor) Cut(from, to int) {
 	if ed.wantUndo {
 		index := from
 		for e := range ed.Range(from, to, false) {
-			ed.undo = ed.appendRestore(ed.undo, index, e)
+			ed.undo = appendRestore(ed.undo, ed.kind, index, e)
 			index++
 		}
 	}

@@ -105,7 +105,7 @@ func (ed *Editor) commitObject() {
 		return
 	}
 	// A table is never given up, because scans in progress depend on its seed.
-	if ed.kind == engine.KindList && ed.tree != nil && len(ed.tree.root.children) == 1 {
+	if ed.kind == engine.KindList && ed.tree != nil && len(ed.tree.root.children) == 1 && !ed.tree.pinned() {
 		ed.flat, ed.tree = ed.tree.root.children[0].leaf, nil
 	}
 	if ed.packable() && len(ed.flat) <= packedLimit/2 {

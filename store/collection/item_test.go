@@ -110,12 +110,46 @@ func TestFieldsExpire(t *testing.T) {
 		}
 		slices.SortFunc(m.entries, byOrder)
 		for now := range engine.Time(9) {
+			before := len(m.entries)
 			m.entries = slices.DeleteFunc(m.entries, func(e Entry) bool { return e.Deadline().Passed(now) })
-			if none := c.Expire(now); none != (len(m.entries) == 0) {
-				t.Fatalf("%+v: Expire(%d) = %v with %d fields left", shape, now, none, len(m.entries))
+			if n, none := c.Expire(now); none != (len(m.entries) == 0) || n != before-len(m.entries) {
+				t.Fatalf("%+v: Expire(%d) = %d, %v with %d fields left of %d", shape, now, n, none, len(m.entries), before)
 			}
 			compare(t, "expired", c, m)
+			compare(t, "exported", rebuild(t, c), m)
 		}
+	}
+}
+
+func TestExpiredFieldsAreGoneBeforeTheyAreFreed(t *testing.T) {
+	const fields, lasting = 2000, 10
+	c := New(engine.KindHash)
+	field := func(i int) Entry { return Entry{Key: numbered(engine.KindHash, i, 0).Key} }
+	for i := range fields {
+		e := field(i)
+		if i >= lasting {
+			e.Order = uint64(i)
+		}
+		c.put(appendEntry(nil, e))
+	}
+	full := c.Size()
+	c.Expire(fields)
+	scanned := 0
+	c.Scan(0, fields, func(Entry) { scanned++ })
+	last := field(fields - 1)
+	if c.table.hidden != fields-lasting-purgeStep || scanned != lasting || c.Random().Order != 0 || c.Has(last.Key) || c.remove(last.Key) {
+		t.Fatalf("%d fields are hidden, %d were scanned, or one can be reached", c.table.hidden, scanned)
+	}
+	if !c.put(appendEntry(nil, last)) {
+		t.Error("an expired field was not added anew")
+	}
+	for c.Due().Passed(fields) {
+		if n, _ := c.Expire(fields); n != 0 {
+			t.Fatalf("%d fields expired twice", n)
+		}
+	}
+	if err := checkStructure(c); err != nil || c.Len() != lasting+1 || c.Size() > full/10 {
+		t.Errorf("%d fields in %d bytes, down from %d: %v", c.Len(), c.Size(), full, err)
 	}
 }
 

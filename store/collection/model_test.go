@@ -165,10 +165,15 @@ func runModel(t *testing.T, kind engine.Kind, w workload) {
 	var ed Editor
 	for edit := range edits {
 		before := slices.Clone(m.entries)
+		expectFrozen := func() {}
+		if edit%2 == 1 {
+			expectFrozen = w.freeze(t, c)
+		}
 		ed.begin(*c, false, true, true)
 		for range 1 + w.spread/12 {
 			w.write(t, &ed, m, edit < edits/2)
 		}
+		expectFrozen()
 		*c = ed.Collection
 		compare(t, "edited", c, m)
 		if w.IntN(5) == 0 {
@@ -195,6 +200,28 @@ func runModel(t *testing.T, kind engine.Kind, w workload) {
 	}
 }
 
+// freeze returns a function that checks that later writes did not reach what it froze.
+func (w workload) freeze(t *testing.T, c *Collection) (check func()) {
+	entries, frozen := c.All(), c.Freeze()
+	if c.indexed() {
+		frozen.Release()
+		from, to, reverse := w.IntN(c.Len()/4+1), c.Len()-w.IntN(c.Len()/4+1), w.IntN(2) == 0
+		entries, frozen = c.Range(from, to, reverse), c.FreezeRange(from, to, reverse)
+	}
+	var want, got chunk
+	for e := range entries {
+		want = appendEntry(want, e)
+	}
+	return func() {
+		defer frozen.Release()
+		for frozen.Next(func(e Entry) { got = appendEntry(got, e) }) {
+		}
+		if !bytes.Equal(got, want) {
+			t.Fatal("frozen entries changed")
+		}
+	}
+}
+
 func rebuild(t *testing.T, c *Collection) *Collection {
 	clone := New(c.kind)
 	for patch := range c.Export {
@@ -212,6 +239,9 @@ func rebuild(t *testing.T, c *Collection) *Collection {
 func checkStructure(c *Collection) error {
 	var due uint64
 	ordered := 0
+	if c.table != nil && c.table.hidden > 0 {
+		ordered, due = c.table.hidden, c.tree.at(0).Order
+	}
 	for e := range c.All() {
 		if e.Order != 0 || c.kind == engine.KindList {
 			ordered++
@@ -236,7 +266,7 @@ func checkStructure(c *Collection) error {
 		}
 	}
 	if c.table != nil {
-		return checkTable(c.table, c.count)
+		return checkTable(c.table, c.count+c.table.hidden)
 	}
 	return nil
 }
@@ -268,7 +298,7 @@ func checkTable(t *table, count int) error {
 		for _, o := range b.outliers {
 			size += cap(o.entry)
 		}
-		b.walk(func(e Entry) bool {
+		b.walk(0, func(e Entry) bool {
 			entrySize, _ := e.encodedSize()
 			load += weight(entrySize)
 			held++

@@ -40,8 +40,8 @@ func appendCut(patch []byte, from, to int) []byte {
 }
 
 // appendRestore appends the write that brings back e, which had the given index.
-func (c *Collection) appendRestore(patch []byte, index int, e Entry) []byte {
-	if c.kind == engine.KindList {
+func appendRestore(patch []byte, kind engine.Kind, index int, e Entry) []byte {
+	if kind == engine.KindList {
 		return appendInsert(patch, index, e.Key)
 	}
 	return appendPut(patch, e)
@@ -50,17 +50,9 @@ func (c *Collection) appendRestore(patch []byte, index int, e Entry) []byte {
 // Export yields patches that rebuild the collection from an empty one. Each is
 // valid until yield returns, and exceeds 32 KiB by at most one entry.
 func (c *Collection) Export(yield func(patch []byte) bool) {
-	var patch []byte
-	index := 0
-	for e := range c.All() {
-		patch = c.appendRestore(patch, index, e)
-		if index++; len(patch) >= exportBatch || index == c.count {
-			if !yield(patch) {
-				return
-			}
-			patch = patch[:0]
-		}
-	}
+	entries := c.Freeze()
+	defer entries.Release()
+	entries.Export(yield)
 }
 
 // Apply makes the writes in a patch, which may come from anywhere. It stops at

@@ -16,7 +16,7 @@ const (
 	pageBuckets = 146
 
 	// What the allocator spends on each structure.
-	tableSize = 64
+	tableSize = 96
 	sliceSize = 24
 )
 
@@ -32,6 +32,11 @@ type table struct {
 	load    int
 	size    int // bytes allocated for pages and entries
 	longest int // no bucket has ever held more entries
+	pins
+
+	// The fields of a hash that have expired are hidden at once, and removed a few at a time.
+	horizon horizon
+	hidden  int
 }
 
 func newTable() *table {
@@ -68,7 +73,9 @@ func (t *table) home(key []byte) (b *bucket, tag uint16) {
 func (t *table) get(key []byte) (Entry, bool) {
 	b, tag := t.home(key)
 	if _, entry := b.find(key, tag); entry != nil {
-		return entry.entry(0), true
+		if e := entry.entry(0); !t.horizon.hides(e.Order) {
+			return e, true
+		}
 	}
 	return Entry{}, false
 }
@@ -81,11 +88,15 @@ func (t *table) replace(key []byte, entry chunk) (order uint64, found bool) {
 	if found = old != nil; found {
 		order = old.order(0)
 	}
-	if len(old) == len(entry) {
+	shared := found && t.pinned()
+	if len(old) == len(entry) && !shared {
 		copy(old, entry)
 		return order, found
 	}
 	t.size -= b.footprint()
+	if shared && i < b.slots {
+		b.resize(cap(b.inline)) // adding needs no copy, as it leaves the other entries alone
+	}
 	if found {
 		t.load -= weight(len(old))
 		t.size -= b.remove(i)
@@ -197,7 +208,7 @@ func (t *table) refile(old *bucket) {
 }
 
 func (t *table) walk(yield func(Entry) bool) {
-	for i := 0; i < t.buckets && t.bucket(i).walk(yield); i++ {
+	for i := 0; i < t.buckets && t.bucket(i).walk(t.horizon, yield); i++ {
 	}
 }
 
@@ -215,10 +226,11 @@ func (t *table) scan(cursor uint64, count int, visit func(Entry)) uint64 {
 			end := first | part
 			last = end + min(last-end, uint64(count<<partBits/b.len())*(part+1))
 		}
-		b.walk(func(e Entry) bool {
+		b.walk(0, func(e Entry) bool {
 			if place := bits.Reverse64(maphash.Bytes(t.seed, e.Key)); first <= place && place <= last {
-				visit(e)
-				count--
+				if count--; !t.horizon.hides(e.Order) {
+					visit(e)
+				}
 			}
 			return true
 		})
@@ -235,8 +247,9 @@ func (t *table) random() (Entry, int) {
 	for {
 		i, index := rand.IntN(t.buckets), rand.IntN(t.longest)
 		if b := t.bucket(i); index < b.len() {
-			entry, _ := b.at(index)
-			return entry.entry(0), i*t.longest + index
+			if entry, _ := b.at(index); !t.horizon.hides(entry.order(0)) {
+				return entry.entry(0), i*t.longest + index
+			}
 		}
 	}
 }

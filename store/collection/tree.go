@@ -22,6 +22,7 @@ const (
 type tree struct {
 	root node // never a leaf
 	size int  // bytes allocated for leaves and nodes
+	pins
 }
 
 // A node has either a leaf or children. Only the root is ever empty.
@@ -161,7 +162,7 @@ func (t *tree) insertInLeaf(parent *node, i, index int, entry chunk) {
 	switch {
 	case len(n.leaf)+len(entry) <= leafSize:
 		at := n.leaf.seek(index, n.count)
-		t.setLeaf(n, n.leaf.splice(at, at, entry), n.count+1)
+		t.setLeaf(n, t.writable(n).splice(at, at, entry), n.count+1)
 	case index == 0:
 		t.addLeaf(parent, i, entry, 1)
 	case index == n.count && i+1 < len(parent.children):
@@ -183,6 +184,14 @@ func (t *tree) insertInLeaf(parent *node, i, index int, entry chunk) {
 		}
 		t.insertInLeaf(parent, i, index, entry)
 	}
+}
+
+// writable returns n's leaf, or a copy if a Frozen may be reading it.
+func (t *tree) writable(n *node) chunk {
+	if t.pinned() {
+		return append(withCapacity[chunk](cap(n.leaf)), n.leaf...)
+	}
+	return n.leaf
 }
 
 func (t *tree) setLeaf(n *node, leaf chunk, count int) {
@@ -245,7 +254,7 @@ func (t *tree) cut(from, to int) {
 // cutBelow removes some of n's entries, but not all.
 func (t *tree) cutBelow(n *node, from, to int) {
 	if n.children == nil {
-		t.setLeaf(n, n.leaf.cut(from, to, n.count), n.count-(to-from))
+		t.setLeaf(n, t.writable(n).cut(from, to, n.count), n.count-(to-from))
 		return
 	}
 	first, index := n.locate(from)
@@ -282,7 +291,7 @@ func (t *tree) mergeIfSmall(parent *node, i int) {
 		return
 	}
 	if left.children == nil {
-		t.setLeaf(left, left.leaf.splice(len(left.leaf), len(left.leaf), right.leaf), left.count)
+		t.setLeaf(left, t.writable(left).splice(len(left.leaf), len(left.leaf), right.leaf), left.count)
 	} else {
 		t.setChildren(left, left.children, right.children)
 	}

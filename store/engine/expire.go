@@ -27,9 +27,9 @@ func (tx *Tx) expireIfDue(it Item, hash uint64) bool {
 	}
 	counters := &it.sp.shard.counters
 	if !it.Deadline().Passed(tx.now) {
-		empty := it.Object().(Expirer).Expire(tx.now)
+		expired, empty := it.Object().(Expirer).Expire(tx.now)
 		tx.remeasure(it)
-		if tx.hooked(it.sp.shard) {
+		if counters.PartsExpired += uint64(expired); expired > 0 && tx.hooked(it.sp.shard) {
 			tx.changed(Change{Event: PartsExpired, DB: it.sp.db, Key: Key{Name: it.Key(), hash: hash}})
 		}
 		if empty {
@@ -73,7 +73,7 @@ func (tx *Tx) sweepNext() bool {
 			next = expiry.Sooner(next, it.due())
 		}
 	}
-	if next != Never {
+	if next != Never && !next.Passed(tx.now) { // an object with more to free goes on at once
 		next = max(next, tx.now+sweepInterval)
 	}
 	tx.e.pool.schedule(id, next)

@@ -17,8 +17,9 @@ type Object interface {
 type Expirer interface {
 	// Due returns the earliest deadline of any part, or Never. It must be cheap.
 	Due() Time
-	// Expire drops the parts that are due, and reports whether none is left.
-	Expire(now Time) (empty bool)
+	// Expire ends the parts that are due. It returns how many, and whether none
+	// is left. It may free only some, and stay due for the sake of the rest.
+	Expire(now Time) (expired int, empty bool)
 }
 
 // objectTable lets records, which hold no pointers, refer to objects.

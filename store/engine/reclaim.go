@@ -24,7 +24,16 @@ func (e *Engine) updateCeiling() {
 }
 
 // budget is the level down to which pages are reclaimed.
-func (e *Engine) budget() int64 { return max(e.Limit(), int64(len(e.shards))*minShardBytes) }
+func (e *Engine) budget() int64 {
+	if e.refusesWrites() {
+		return e.Limit()
+	}
+	return max(e.Limit(), int64(len(e.shards))*minShardBytes)
+}
+
+// refusesWrites reports whether a write can fail for want of room: by the policy,
+// or because the limit is too low to hold anything.
+func (e *Engine) refusesWrites() bool { return e.Policy() != EvictAny || e.Limit() < minShardBytes }
 
 // MaxGrowth is the most that one transaction may add. Nothing is evicted
 // while it runs, so this bounds the overdraft.
@@ -52,7 +61,7 @@ func (tx *Tx) makeRoom(bytes int64) error {
 		}
 		return nil
 	}
-	if e.Policy() == EvictAny {
+	if !e.refusesWrites() {
 		// A writer frees only what it needs. Whatever else is over a newly
 		// lowered limit is left to maintenance.
 		tx.reclaim(bytes, bytes)

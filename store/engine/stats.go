@@ -6,6 +6,7 @@ type Counters struct {
 	Expired          uint64
 	ExpiredOnAccess  uint64 // of Expired, those that a request found first
 	ExpiredUnfetched uint64
+	PartsExpired     uint64 // fields of hashes
 	Evicted          uint64
 	EvictedExpiring  uint64 // of Evicted, those that had a deadline
 	EvictedUnfetched uint64
@@ -14,6 +15,7 @@ type Counters struct {
 func (c *Counters) add(d *Counters) {
 	c.Stored += d.Stored
 	c.Expired += d.Expired
+	c.PartsExpired += d.PartsExpired
 	c.ExpiredOnAccess += d.ExpiredOnAccess
 	c.ExpiredUnfetched += d.ExpiredUnfetched
 	c.Evicted += d.Evicted

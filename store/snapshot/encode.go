@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/tandemcache/tandem/store/engine"
@@ -10,7 +11,7 @@ import (
 // has selected. Those of one item must reach an Applier with none between them.
 func AppendItem(dst []byte, tx *engine.Tx, it engine.Item) []byte {
 	r := describe(tx, it)
-	return r.appendValue(dst, it, skewOf(tx.Engine()), nil)
+	return r.appendValue(dst, it, skewOf(tx.Engine()))
 }
 
 // AppendDelete appends a record that removes a key.
@@ -35,26 +36,26 @@ func describe(tx *engine.Tx, it engine.Item) record {
 	return r
 }
 
-// appendValue appends r with the value of it. afterPart, if not nil, may take
-// the buffer away between the records of a large collection.
-func (r *record) appendValue(dst []byte, it engine.Item, s skew, afterPart func([]byte) []byte) []byte {
+// appendValue appends r with the value of it.
+func (r *record) appendValue(dst []byte, it engine.Item, s skew) []byte {
 	if object := it.Object(); object != nil {
-		r.op = opObject
-		return r.append(appendParts(dst, it.Kind(), object, s, afterPart))
+		return r.appendObject(dst, object.Export, s, nil)
 	}
 	r.op = opItem
 	return it.AppendValue(r.appendHead(dst, it.Len()))
 }
 
-func appendParts(dst []byte, kind engine.Kind, object engine.Object, s skew, afterPart func([]byte) []byte) []byte {
-	object.Export(func(patch []byte) bool {
-		part := record{op: opPart, attrs: engine.Attrs{Kind: kind}, value: s.shift(kind, patch)}
+// appendObject appends the parts of a large collection, and then r. afterPart,
+// if not nil, may take the buffer away between them.
+func (r *record) appendObject(dst []byte, patches iter.Seq[[]byte], s skew, afterPart func([]byte) []byte) []byte {
+	for patch := range patches {
+		part := record{op: opPart, attrs: engine.Attrs{Kind: r.attrs.Kind}, value: s.shift(r.attrs.Kind, patch)}
 		if dst = part.append(dst); afterPart != nil {
 			dst = afterPart(dst)
 		}
-		return true
-	})
-	return dst
+	}
+	r.op = opObject
+	return r.append(dst)
 }
 
 // AppendChanges appends the records that repeat a transaction on a copy of the

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 
+	"github.com/tandemcache/tandem/store/collection"
 	"github.com/tandemcache/tandem/store/engine"
 	"github.com/tandemcache/tandem/store/id"
 )
@@ -13,10 +15,6 @@ import (
 type WriteOptions struct {
 	// ID names the snapshot. By default it gets a new one.
 	ID id.ID
-	// Local says that the writer is a local file, which may be called with a
-	// shard locked. A collection is then streamed; otherwise it is held in
-	// memory, encoded, until its lock is released.
-	Local bool
 }
 
 // Written describes a snapshot that Write finished.
@@ -32,8 +30,7 @@ func Write(w io.Writer, e *engine.Engine, o WriteOptions) (Written, error) {
 	if o.ID == (id.ID{}) {
 		o.ID = id.NewGenerator(id.RandomMachine()).Next()
 	}
-	s := saver{tx: e.NewTx(), out: blockWriter{w: w}, local: o.Local, block: newBlock()}
-	defer s.tx.Unlock() // in case w panics
+	s := saver{tx: e.NewTx(), out: blockWriter{w: w}, block: make([]byte, blockHeaderSize, blockTarget*3/2)}
 	s.err = s.out.writeHeader(o.ID)
 	for db := range engine.Databases {
 		s.tx.Select(db)
@@ -52,41 +49,34 @@ func Write(w io.Writer, e *engine.Engine, o WriteOptions) (Written, error) {
 type saver struct {
 	tx    *engine.Tx
 	out   blockWriter
-	local bool
 	err   error // the first; nothing is written after it
 	items int64
+	block []byte // being filled, after room for its header
 
-	block []byte   // being filled, after room for its header
-	held  [][]byte // full blocks that wait for a lock to be released
+	// A large collection is frozen under its lock, and written after it.
+	frozen *collection.Frozen
+	owner  record
 }
-
-func newBlock() []byte { return make([]byte, blockHeaderSize, blockTarget*3/2) }
 
 func (s *saver) save(it engine.Item) {
 	r := describe(s.tx, it)
-	s.block = r.appendValue(s.block, it, skewOf(s.tx.Engine()), s.afterPart)
+	if c, ok := it.Object().(*collection.Collection); ok {
+		r.key = slices.Clone(r.key)
+		s.frozen, s.owner = c.Freeze(), r
+	} else {
+		s.block = r.appendValue(s.block, it, skewOf(s.tx.Engine()))
+	}
 	s.items++
 }
 
 func (s *saver) afterStep() error {
-	for _, block := range s.held {
-		s.write(block)
+	if s.frozen != nil {
+		s.block = s.owner.appendObject(s.block, s.frozen.Export, skewOf(s.tx.Engine()), s.writeIfFull)
+		s.frozen.Release()
+		s.frozen = nil
 	}
-	s.held = nil
 	s.block = s.writeIfFull(s.block)
 	return s.err
-}
-
-func (s *saver) afterPart(block []byte) []byte {
-	switch {
-	case len(block) < blockTarget:
-		return block
-	case s.local:
-		s.write(block)
-		return block[:blockHeaderSize]
-	}
-	s.held = append(s.held, block)
-	return newBlock()
 }
 
 func (s *saver) writeIfFull(block []byte) []byte {

@@ -93,16 +93,14 @@ func varied(t testing.TB) *fixture {
 func TestRoundTrip(t *testing.T) {
 	source := varied(t)
 	want := source.contents()
-	for _, local := range []bool{false, true} {
-		f := open(t, 64<<20)
-		stream := bytes.NewReader(append(source.save(WriteOptions{Local: local}), "after"...))
-		if _, err := Read(stream, f.Engine, KeepTokens); err != nil || stream.Len() != len("after") {
-			t.Fatalf("Read left %d bytes: %v", stream.Len(), err)
-		}
-		requireSame(t, f.contents(), want)
-		if f.CASCeiling() != source.CASCeiling() {
-			t.Errorf("a client's own token moved the counter to %d", f.CASCeiling())
-		}
+	f := open(t, 64<<20)
+	stream := bytes.NewReader(append(source.save(WriteOptions{}), "after"...))
+	if _, err := Read(stream, f.Engine, KeepTokens); err != nil || stream.Len() != len("after") {
+		t.Fatalf("Read left %d bytes: %v", stream.Len(), err)
+	}
+	requireSame(t, f.contents(), want)
+	if f.CASCeiling() != source.CASCeiling() {
+		t.Errorf("a client's own token moved the counter to %d", f.CASCeiling())
 	}
 }
 

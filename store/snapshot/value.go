@@ -102,7 +102,7 @@ var ErrDumpChecksum = errors.New("wrong version or checksum")
 // AppendDump appends an item's value, kind and flags in a form that stands alone.
 func AppendDump(dst []byte, e *engine.Engine, it engine.Item) []byte {
 	r := record{attrs: engine.Attrs{Kind: it.Kind(), Flags: it.Flags()}}
-	return sealDump(r.appendValue(dst, it, skewOf(e), nil), len(dst))
+	return sealDump(r.appendValue(dst, it, skewOf(e)), len(dst))
 }
 
 // sealDump appends the trailer for the records from dst[start] on.
