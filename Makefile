@@ -3,7 +3,7 @@
 GO ?= go
 GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: soak fuzz run build test lint bench dist
+.PHONY: docs soak fuzz run build test lint bench dist
 
 run: build
 	bin/tandem $(ARGS)
@@ -52,3 +52,7 @@ fuzz:
 			$(GO) test $(TESTFLAGS) $$package -run='^$$' -fuzz="^$$target\$$" -fuzztime=$(FUZZ_TIME) -fuzzminimizetime=10x; \
 		done; \
 	done
+
+# Regenerates docs/commands.md from the command table.
+docs:
+	$(GO) test ./resp -run TestCommandReferenceIsCurrent -update

@@ -2,6 +2,7 @@ package memcache
 
 import (
 	"github.com/tandemcache/tandem/internal/auth"
+	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/store/engine"
 )
 
@@ -9,7 +10,7 @@ import (
 // so pay nothing for what it does.
 func (s *session) guarded() bool {
 	return !s.user.Unrestricted() || s.front.prefixes.enabled.Load() || s.front.verbosity.Load() >= logRequests ||
-		s.worker.Hub.Upstream.Active()
+		s.worker.Hub.Upstream.Active() || s.worker.Hub.Paused() != wire.NotPaused
 }
 
 // admit is where a request can be refused, answered or held back, before any
@@ -23,6 +24,9 @@ func (s *session) admit(r *request, k engine.Key) bool {
 		}
 		s.textLogin(r)
 		return true
+	}
+	if s.worker.Hub.Paused() != wire.NotPaused && s.awaitPause(r) {
+		return false
 	}
 	s.authorize(r)
 	if s.cluster != nil && !s.runsHere(r) {
@@ -43,6 +47,11 @@ func (s *session) execute(r *request, k engine.Key) bool {
 		s.run(r, k)
 	}
 	return true
+}
+
+func (s *session) awaitPause(r *request) bool {
+	command, _ := r.equivalent()
+	return s.user != nil && s.conn.AwaitPause(command.Categories&auth.Write != 0)
 }
 
 // refuse makes r answer with problem. The rest of a get line goes with it.

@@ -53,7 +53,7 @@ func aclCommands() []command {
 	}}
 }
 
-const errNoACLFile = replyError("ERR This instance is not configured to use an ACL file. Start it with --aclfile.")
+const errNoACLFile = replyError("ERR This Redis instance is not configured to use an ACL file. Start it with --aclfile.")
 
 func (c *conn) aclSetUser(r *request) error {
 	if err := c.server.auth.SetUser(string(r.args[2]), stringArgs(r.args[3:])...); err != nil {

@@ -98,7 +98,9 @@ func (c *conn) runFor(w *waiter) {
 	// The user's rights may have changed during the wait.
 	err := proxy.check(&w.request, "toplevel")
 	if err == nil {
+		start := time.Now()
 		err = w.request.command.run(proxy, &w.request)
+		proxy.noteIfSlow(&w.request, time.Since(start))
 	}
 	out := proxy.w.Out
 	w.finish(func(c *conn) {

@@ -34,7 +34,7 @@ func clientCommands() []command {
 				syntax: "id [TIMEOUT|ERROR]", summary: "Ends another client's blocking pop.",
 			},
 			helpCommand(),
-		}, trackingSubcommands()...),
+		}, slices.Concat(controlSubcommands(), trackingSubcommands())...),
 	}}
 }
 

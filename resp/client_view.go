@@ -50,6 +50,8 @@ type clientView struct {
 	db      uint8
 	resp3   bool
 	waiting bool
+
+	monitoring, noTouch bool
 }
 
 // modeView is never changed in place.
@@ -106,7 +108,10 @@ type sharedView struct {
 func (c *conn) publishView() { c.publishViewAs(c.wire.Waiting()) }
 
 func (c *conn) publishViewAs(waiting bool) {
-	view := clientView{user: c.user, labels: c.labels, last: c.last, modes: c.viewModes(), db: uint8(c.db), resp3: c.resp3, waiting: waiting}
+	view := clientView{
+		user: c.user, labels: c.labels, last: c.last, modes: c.viewModes(), db: uint8(c.db),
+		resp3: c.resp3, waiting: waiting, monitoring: c.monitoring, noTouch: c.noTouch,
+	}
 	if view != c.shared.view {
 		c.shared.mu.Lock()
 		c.shared.view = view
@@ -121,10 +126,14 @@ type visitor struct {
 }
 
 // visitors returns the open RESP connections, oldest first.
-func (c *conn) visitors() (all []visitor) {
+func (c *conn) visitors() []visitor {
 	c.publishView()
-	for _, w := range c.server.hub.Conns() {
-		if other, ok := w.Handler.(*conn); ok && other.server == c.server && !w.Killed() {
+	return c.server.visitors()
+}
+
+func (s *Server) visitors() (all []visitor) {
+	for _, w := range s.hub.Conns() {
+		if other, ok := w.Handler.(*conn); ok && other.server == s && !w.Killed() {
 			other.shared.mu.Lock()
 			all = append(all, visitor{other, other.shared.view})
 			other.shared.mu.Unlock()
@@ -159,9 +168,9 @@ func (c *conn) appendVisitor(b []byte, v visitor) []byte {
 	input, output := w.Buffered()
 	b = fmt.Appendf(b, "qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=%d omem=%d tot-mem=%d events=%s ",
 		input, m.queuedBytes, min(output, 1), output, w.Held(), "rw"[:1+min(output, 1)])
-	return fmt.Appendf(b, "cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s tot-net-in=%d tot-net-out=%d tot-cmds=%d",
+	return fmt.Appendf(b, "cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s io-thread=%d tot-net-in=%d tot-net-out=%d tot-cmds=%d",
 		last, user, m.redirect, protocolVersion(v.resp3), labels.library, labels.libraryVersion,
-		w.BytesRead.Load(), w.BytesWritten.Load(), w.Commands.Load())
+		slices.Index(c.server.hub.Workers(), w.Worker), w.BytesRead.Load(), w.BytesWritten.Load(), w.Commands.Load())
 }
 
 func (v visitor) age(asker *conn) int64 {
@@ -184,12 +193,15 @@ func (v visitor) flags() string {
 		letter byte
 		set    bool
 	}{
+		{'O', v.monitoring},
 		{'P', v.isSubscriber()},
 		{'x', v.inModes().queued >= 0},
 		{'b', v.waiting},
 		{'t', v.inModes().redirect >= 0},
 		{'B', v.inModes().broadcast},
 		{'U', v.conn.wire.Path != ""},
+		{'e', v.conn.wire.Spared()},
+		{'T', v.noTouch},
 	} {
 		if flag.set {
 			letters = append(letters, flag.letter)

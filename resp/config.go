@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -70,6 +71,9 @@ func (c *conn) configResetStat(*request) error {
 		s.hub.Dropped[reason].Store(0)
 	}
 	s.auth.Log.ResetTotals()
+	s.limitRefusals.Store(0)
+	s.protocolErrors.Store(0)
+	s.scripts.resetStats()
 	s.eachLoop((*loop).resetStats)
 	c.ok()
 	return nil
@@ -87,9 +91,8 @@ func (s *Server) declareSettings() {
 	s.slowLogLength.Store(128)
 	s.Settings.Add(
 		s.memoryLimitSetting(), s.policySetting(), s.passwordSetting(), s.notifier.setting(),
-		settings.Bytes("maxmemory-clients", MinClientBudget, math.MaxInt64, s.hub.Budget.Load, s.hub.Budget.Store),
 		settings.Int("maxclients", 1, math.MaxInt32, s.hub.MaxClients.Load, s.hub.MaxClients.Store),
-		settings.Int("slowlog-log-slower-than", -1, math.MaxInt64, s.slowMicros.Load, s.slowMicros.Store),
+		settings.Int("slowlog-log-slower-than", -1, math.MaxInt64, s.slowMicros.Load, s.setSlowMicros),
 		settings.Int("slowlog-max-len", 0, maxSlowLogLength, s.slowLogLength.Load, s.slowLogLength.Store),
 		settings.Int("latency-monitor-threshold", 0, math.MaxInt64, s.spikeMillis.Load, s.spikeMillis.Store),
 		settings.Int("acllog-max-len", 0, auth.MaxLogLength,
@@ -100,10 +103,13 @@ func (s *Server) declareSettings() {
 		settings.Fixed("cluster-enabled", "no"),
 		settings.Pinned("proto-max-bulk-len", strconv.Itoa(maxBulk)),
 		settings.Pinned("appendonly", "no"),
-		settings.Pinned("timeout", "0"),
-		settings.Pinned("latency-tracking", "yes"),
+		settings.Pinned("min-replicas-to-write", "0"),
+		settings.Fixed("enable-debug-command", "local"),
+		settings.Bool("latency-tracking", func() bool { return !s.noHistograms.Load() }, func(on bool) { s.noHistograms.Store(!on) }),
+		s.percentilesSetting(), s.timeoutSetting(), s.clientBudgetSetting(),
 		settings.Pinned("acl-pubsub-default", "resetchannels"),
 	)
+	s.Settings.Add(s.scripts.settings()...)
 	s.Settings.Add(inertSettings()...)
 	s.Settings.Add(s.backupSettings()...)
 	s.Settings.Add(s.hub.Upstream.Settings()...)
@@ -118,6 +124,13 @@ func (s *Server) memoryLimitSetting() settings.Setting {
 			limit = engine.MaxLimit
 		}
 		s.engine.SetLimit(limit)
+	})
+}
+
+// clientBudgetSetting takes 0 for no limit, as Redis does.
+func (s *Server) clientBudgetSetting() settings.Setting {
+	return settings.Bytes("maxmemory-clients", 0, math.MaxInt64, func() int64 { return s.hub.Budget.Load() % math.MaxInt64 }, func(bytes int64) {
+		s.hub.Budget.Store(max(cmp.Or(bytes, math.MaxInt64), MinClientBudget))
 	})
 }
 
@@ -160,6 +173,8 @@ func inertSettings() (list []settings.Setting) {
 		list = append(list, settings.Bool(name, get, set))
 	}
 	getSync, setSync := settings.Held("everysec")
+	getCheck, setCheck := settings.Held("no") // RESTORE always checks in full
+	list = append(list, settings.Choice("sanitize-dump-payload", []string{"no", "yes", "clients"}, getCheck, setCheck))
 	return append(list, saveSetting(), settings.Choice("appendfsync", []string{"everysec", "always", "no"}, getSync, setSync))
 }
 

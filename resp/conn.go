@@ -33,6 +33,10 @@ type conn struct {
 	last   *command
 	shared sharedView
 
+	replies    replyMode
+	noTouch    bool // reads do not count as uses
+	monitoring bool
+
 	inScript bool // a script's command is running
 	modal    bool // see modeChanged
 	// takesPushes and subscribed show other goroutines how to send to c.
@@ -62,6 +66,7 @@ func (c *conn) Serve(in []byte) (consumed int) {
 	defer b.release()
 	for consumed < len(in) {
 		if err := c.fill(b, in[consumed:]); err != nil {
+			c.server.protocolErrors.Add(1)
 			c.fail(err)
 			c.wire.CloseAfterReply()
 			return len(in)
@@ -74,7 +79,13 @@ func (c *conn) Serve(in []byte) (consumed int) {
 			if !c.wire.Continue() {
 				return consumed
 			}
-			if c.last = r.command; len(r.args) > 0 && !c.dispatch(r) {
+			switch c.last = r.command; {
+			case len(r.args) == 0:
+			case c.replies != repliesOn:
+				if !c.dispatchMuted(r) {
+					return consumed
+				}
+			case !c.dispatch(r):
 				return consumed
 			}
 			consumed += r.size
@@ -104,10 +115,14 @@ func (c *conn) stepwise(step func() (done bool)) {
 }
 
 func (c *conn) stepJob() (done bool) {
+	mark := len(c.w.Out)
 	if done = c.job(); done {
 		c.job = nil
 	} else {
 		c.wire.Yield()
+	}
+	if c.wire.Muted {
+		c.w.Rewind(mark)
 	}
 	return done
 }
@@ -115,6 +130,9 @@ func (c *conn) stepJob() (done bool) {
 // read returns the item at k for a command that only reads, and counts the hit
 // or miss.
 func (c *conn) read(k engine.Key) (engine.Item, bool) {
+	if c.noTouch {
+		return c.inspect(k)
+	}
 	it, ok := c.tx.Get(k)
 	c.countLookup(k, ok)
 	return it, ok

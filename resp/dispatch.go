@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tandemcache/tandem/internal/auth"
+	"github.com/tandemcache/tandem/internal/wire"
 )
 
 // errAgain is returned by a handler that has suspended its connection and wants
@@ -28,6 +29,9 @@ func (c *conn) dispatch(r *request) bool {
 			c.reject(r, err)
 			return true
 		}
+	}
+	if c.server.hub.Paused() != wire.NotPaused && c.awaitPause(r) {
+		return false
 	}
 	if slow := c.server.scripts.slow.Load(); slow != nil {
 		if run, finished := slow.admit(c, r); !run {

@@ -2,11 +2,13 @@ package resp
 
 import (
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/script"
+	"github.com/tandemcache/tandem/internal/settings"
 	"github.com/tandemcache/tandem/internal/version"
 	"github.com/tandemcache/tandem/internal/wire"
 )
@@ -54,6 +56,11 @@ func scriptCommands() []command {
 					name: "kill", arity: 2, flags: noScript | whileBusy, run: (*conn).scriptKill,
 					summary: "Stops the slow script that is running, and undoes its writes.",
 				},
+				{
+					name: "debug", arity: 3, flags: noScript, run: (*conn).scriptDebug,
+					syntax: "NO", summary: "Accepts only NO, since there is no debugger.",
+				},
+				helpCommand(),
 			},
 		},
 	}
@@ -81,8 +88,36 @@ func (s *Server) startScripting() {
 	s.scripts.busyAfter.Store(5000)
 }
 
+func (s *scripting) settings() []settings.Setting {
+	busy := settings.Int("busy-reply-threshold", 0, math.MaxInt64, s.busyAfter.Load, s.busyAfter.Store)
+	busy.Alias = "lua-time-limit"
+	return []settings.Setting{busy, settings.Int("script-time-limit", 0, math.MaxInt64, s.timeLimit.Load, s.timeLimit.Store)}
+}
+
+func (s *scripting) memoryInfo(i *info) {
+	cached := s.cache.Stats()
+	i.int("number_of_cached_scripts", int64(cached.Scripts))
+	i.int("number_of_functions", 0)
+	i.int("number_of_libraries", 0)
+	i.size("used_memory_scripts", int64(cached.Bytes))
+}
+
+func (s *scripting) statsInfo(i *info) {
+	i.uint("evicted_scripts", s.cache.Stats().Evicted)
+	i.uint("scripts_stopped", s.stopped.Load())
+	i.uint("scripts_restarted", s.restarted.Load())
+}
+
+func (s *scripting) resetStats() {
+	s.stopped.Store(0)
+	s.restarted.Store(0)
+	s.cache.ResetStats()
+}
+
 // Close stops the server's own goroutines, once its connections have closed.
 func (s *Server) Close() {
+	s.setIdleTimeout(0)
+	s.hub.Unpause()
 	if slow := s.scripts.slow.Load(); slow != nil {
 		slow.killed.Store(true)
 	}
@@ -111,7 +146,7 @@ func (c *conn) eval(r *request) error {
 	}
 	s, err := c.server.scripts.cache.Evaluate(r.args[1])
 	if err != nil {
-		return err
+		return c.server.countScriptRefusal(err)
 	}
 	return c.runScript(r, s)
 }
@@ -173,10 +208,7 @@ func (c *conn) runScript(r *request, s *script.Script) error {
 func (c *conn) scriptLoad(r *request) error {
 	s, err := c.server.scripts.cache.Load(r.args[2])
 	if err != nil {
-		if errors.Is(err, script.ErrFull) {
-			c.server.limitRefusals.Add(1)
-		}
-		return err
+		return c.server.countScriptRefusal(err)
 	}
 	c.bulk(s.Digest[:])
 	return nil
@@ -198,4 +230,20 @@ func (c *conn) scriptFlush(r *request) error {
 	c.server.scripts.cache.Flush()
 	c.ok()
 	return nil
+}
+
+func (c *conn) scriptDebug(r *request) error {
+	if !is(r.args[2], "no") {
+		return replyError("ERR there is no script debugger: only SCRIPT DEBUG NO is supported")
+	}
+	c.ok()
+	return nil
+}
+
+// countScriptRefusal returns err, having counted it if a limit is its cause.
+func (s *Server) countScriptRefusal(err error) error {
+	if errors.Is(err, script.ErrFull) || errors.Is(err, script.ErrTooLong) {
+		s.limitRefusals.Add(1)
+	}
+	return err
 }

@@ -37,6 +37,7 @@ type scriptRun struct {
 	lastFailed bool // the last command's error has been counted
 	mark       int  // where the script's reply goes, and meanwhile each command's
 	kept       int
+	shown      []byte // its commands, for MONITOR
 	request    request
 	keys       []engine.Key
 }
@@ -47,7 +48,7 @@ func (h *scriptRun) attempt() error {
 	c := h.conn
 	db, nested := c.db, c.nested
 	h.movable, h.wrote, h.lastFailed = !nested && c.slow == nil, false, false
-	h.mark, h.kept = len(c.w.Out), 0
+	h.mark, h.kept, h.shown = len(c.w.Out), 0, nil
 	c.announcePending()
 	c.nested, c.w.CopyValues = true, true
 	c.tx.Begin()
@@ -56,7 +57,7 @@ func (h *scriptRun) attempt() error {
 	c.useDatabase(db)
 	if c.w.Out = out; err != nil {
 		c.tx.Rollback()
-		c.loop.outbox = outbox{}
+		c.loop.outbox, h.shown = outbox{}, nil
 		return err
 	}
 	c.tx.Commit()

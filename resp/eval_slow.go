@@ -115,6 +115,7 @@ func (c *conn) moveOffLoop(r *request) error {
 	standIn := pipe.Conn.Handler.(*conn)
 	standIn.setUser(c.user)
 	standIn.db, standIn.resp3, standIn.slow = c.db, c.resp3, slow
+	standIn.labels, standIn.noTouch = c.labels, c.noTouch
 	if c.tracker != nil {
 		borrowed := *c.tracker
 		standIn.tracker = &borrowed

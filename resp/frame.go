@@ -44,7 +44,7 @@ func (f *framer) next(in []byte, args [][]byte, guest bool) ([][]byte, int, erro
 			}
 		}
 		if remaining > argumentLimit {
-			return args, 0, lengthError(remaining <= maxArguments, "multibulk")
+			return args, 0, lengthError(guest, "multibulk")
 		}
 	}
 	for ; remaining > 0 && at < len(in); remaining-- {
@@ -61,7 +61,7 @@ func (f *framer) next(in []byte, args [][]byte, guest bool) ([][]byte, int, erro
 			}
 		}
 		if uint(length) > uint(bulkLimit) {
-			return args, 0, lengthError(uint(length) <= maxBulk, "bulk")
+			return args, 0, lengthError(guest && length > 0, "bulk")
 		}
 		end := start + length
 		if end+2 > len(in) {

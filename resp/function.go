@@ -3,6 +3,7 @@ package resp
 // functionCommands answer for a server that has no function libraries, and
 // cannot load one.
 func functionCommands() []command {
+	fails := func(text replyError) func(*conn, *request) error { return func(*conn, *request) error { return text } }
 	return []command{{
 		name: "function", arity: -2, summary: "Answers for function libraries, of which there are none. Use EVAL.",
 		subcommands: []command{
@@ -14,9 +15,32 @@ func functionCommands() []command {
 				name: "list", arity: -2, flags: noScript, run: (*conn).functionList,
 				syntax: "[LIBRARYNAME pattern] [WITHCODE]", summary: "Returns an empty list.",
 			},
+			{
+				name: "delete", arity: 3, flags: writes | noScript, run: fails("ERR Library not found"),
+				syntax: "name", summary: "Fails, as there is no such library.",
+			},
+			{
+				name: "load", arity: -3, flags: writes | noScript, run: fails("ERR functions are not supported: use EVAL"),
+				syntax: "[REPLACE] code", summary: "Fails, and says to use EVAL.",
+			},
 			helpCommand(),
 		},
 	}}
+}
+
+func moduleCommands() []command {
+	return []command{{
+		name: "module", arity: -2, summary: "Answers for modules, of which there are none.",
+		subcommands: []command{
+			{name: "list", arity: 2, flags: admin | noScript, run: (*conn).moduleList, summary: "Returns an empty list."},
+			helpCommand(),
+		},
+	}}
+}
+
+func (c *conn) moduleList(*request) error {
+	c.array(0)
+	return nil
 }
 
 func (c *conn) functionFlush(r *request) error {

@@ -25,7 +25,7 @@ func keyCommands() []command {
 			syntax: "key [key ...]", summary: "Counts the keys that exist.",
 		},
 		{
-			name: "touch", arity: -2, flags: reads | fast, keys: allKeys(inspectKey), run: countKeys((*conn).read),
+			name: "touch", arity: -2, flags: reads | fast, keys: allKeys(inspectKey), run: countKeys((*conn).touch),
 			syntax: "key [key ...]", summary: "Counts the keys that exist, and marks them as used.",
 		},
 		{
@@ -95,6 +95,15 @@ func countKeys(look func(*conn, engine.Key) (engine.Item, bool)) func(*conn, *re
 		c.count(found)
 		return nil
 	}
+}
+
+// touch is read, whatever CLIENT NO-TOUCH says.
+func (c *conn) touch(k engine.Key) (engine.Item, bool) {
+	it, ok := c.read(k)
+	if ok && c.noTouch {
+		it.Use()
+	}
+	return it, ok
 }
 
 func (c *conn) typeOf(r *request) error {

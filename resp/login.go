@@ -127,6 +127,9 @@ func protocolVersion(resp3 bool) int64 {
 
 func (c *conn) reset(*request) error {
 	c.leaveModes()
+	c.unmute()
+	c.noTouch = false
+	c.wire.SetSpared(false)
 	c.useDatabase(0)
 	c.setProtocol(false)
 	c.relabel(func(l *labels) { l.name = "" })

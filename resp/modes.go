@@ -10,7 +10,9 @@ func (c *conn) modeChanged() {
 
 // intercept reports whether the connection's mode has dealt with r.
 func (c *conn) intercept(r *request) (answered bool) {
-	c.wire.TakePushes() // what an earlier command caused comes before this one's reply
+	if !c.wire.Muted {
+		c.wire.TakePushes() // what an earlier command caused comes before this one's reply
+	}
 	var err error
 	switch flags := r.command.flags; {
 	case c.transaction != nil && flags&immediate == 0:
@@ -27,8 +29,9 @@ func (c *conn) intercept(r *request) (answered bool) {
 	return true
 }
 
-// leaveModes ends c's transaction, watches, subscriptions and tracking.
+// leaveModes ends c's transaction, watches, subscriptions, tracking and monitoring.
 func (c *conn) leaveModes() {
+	c.setMonitoring(false)
 	c.endTransaction()
 	c.stopTracking()
 	c.unsubscribeAll()

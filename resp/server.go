@@ -55,6 +55,12 @@ type Server struct {
 	// slowMicros is the duration from which a command counts as slow. If it is
 	// negative, none does.
 	slowMicros atomic.Int64
+	// timeAll has even the quickest commands timed; see chooseTiming.
+	timeAll      atomic.Bool
+	noHistograms atomic.Bool
+	percentiles  atomic.Pointer[[]float64]
+	monitors     monitors
+	idle         idleReaper
 	// eventMask has the classes of keyspace event that are to be published.
 	eventMask atomic.Uint32
 	notifier  notifier
@@ -65,6 +71,8 @@ type Server struct {
 	// limitRefusals counts requests refused because a client would hold too
 	// many queued commands, watches, prefixes or scripts.
 	limitRefusals atomic.Uint64
+	// protocolErrors counts clients closed for a request that is malformed or too large.
+	protocolErrors atomic.Uint64
 
 	mu    sync.Mutex
 	loops map[*wire.Worker]*loop

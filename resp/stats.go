@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tandemcache/tandem/internal/latency"
+	"github.com/tandemcache/tandem/internal/settings"
 	"github.com/tandemcache/tandem/internal/wire"
 )
 
@@ -29,11 +30,25 @@ const (
 	fastMicros   = 1000
 )
 
+// chooseTiming must follow a change to the monitors or to slowMicros, under the
+// monitors' lock. MONITOR shows the commands that are timed, and so costs the
+// others nothing.
+func (s *Server) chooseTiming() {
+	s.timeAll.Store(s.monitors.conns.Load() != nil || uint64(s.slowMicros.Load()) < fastMicros)
+}
+
+func (s *Server) setSlowMicros(micros int64) {
+	s.monitors.mu.Lock()
+	defer s.monitors.mu.Unlock()
+	s.slowMicros.Store(micros)
+	s.chooseTiming()
+}
+
 // timingWeight returns how many calls the timing of this one is to stand for.
 func (c *conn) timingWeight(r *request, stats *commandStats) int {
 	calls := stats.calls.Load()
 	switch {
-	case r.command.flags&(fast|quick) == 0 || r.size > smallRequest || calls < firstCalls || uint64(c.server.slowMicros.Load()) < fastMicros:
+	case r.command.flags&(fast|quick) == 0 || r.size > smallRequest || calls < firstCalls || c.server.timeAll.Load():
 		return 1
 	case calls%timingStride == timingStride-1:
 		return timingStride
@@ -42,15 +57,23 @@ func (c *conn) timingWeight(r *request, stats *commandStats) int {
 }
 
 func (c *conn) timed(r *request, took time.Duration, weight int) {
+	if c.wire.Waiting() && r.command.group == "scripting" {
+		return // it starts again off the loop, and is timed there
+	}
 	stats := &c.loop.stats[r.command.index]
 	stats.nanoseconds.Add(uint64(took) * uint64(weight))
-	histogram := stats.histogram.Load()
-	if histogram == nil {
-		histogram = new(latency.Histogram)
-		stats.histogram.Store(histogram)
+	if !c.server.noHistograms.Load() {
+		histogram := stats.histogram.Load()
+		if histogram == nil {
+			histogram = new(latency.Histogram)
+			stats.histogram.Store(histogram)
+		}
+		histogram.Add(took, uint64(weight))
 	}
-	histogram.Add(took, uint64(weight))
-	c.noteIfSlow(r, took)
+	c.showMonitors(r)
+	if !c.wire.Waiting() || r.command.flags&blocks == 0 { // a blocked command is noted when it is served
+		c.noteIfSlow(r, took)
+	}
 }
 
 func (l *loop) resetStats() {
@@ -97,11 +120,43 @@ func (s *Server) histogramOf(cmd *command) (sum *latency.Histogram) {
 }
 
 func (s *Server) latencyStatsInfo(i *info) {
+	percentiles := *s.percentiles.Load()
+	if len(percentiles) == 0 || s.noHistograms.Load() {
+		return
+	}
 	for _, cmd := range s.commands.all {
 		if h := s.histogramOf(cmd); h != nil {
-			micros := func(percent float64) float64 { return float64(h.Percentile(percent)) / 1000 }
-			i.text("latency_percentiles_usec_"+cmd.name, fmt.Sprintf("p50=%.3f,p99=%.3f,p99.9=%.3f", micros(50), micros(99), micros(99.9)))
+			var fields []string
+			for _, percent := range percentiles {
+				fields = append(fields, fmt.Sprintf("p%v=%.3f", percent, float64(h.Percentile(percent))/1000))
+			}
+			i.text("latency_percentiles_usec_"+cmd.name, strings.Join(fields, ","))
 		}
+	}
+}
+
+func (s *Server) percentilesSetting() settings.Setting {
+	const most = 100
+	s.percentiles.Store(&[]float64{50, 99, 99.9})
+	return settings.Setting{
+		Name: "latency-tracking-info-percentiles",
+		Get:  func() string { return strings.Trim(fmt.Sprint(*s.percentiles.Load()), "[]") },
+		Prepare: func(text string) (func(), error) {
+			var list []float64
+			for word := range strings.FieldsSeq(text) {
+				switch percent, ok := parseScore([]byte(word)); {
+				case !ok:
+					return nil, replyError("Invalid latency-tracking-info-percentiles parameters")
+				case percent < 0 || percent > 100:
+					return nil, replyError("latency-tracking-info-percentiles parameters should sit between [0.0,100.0]")
+				case len(list) == most:
+					return nil, fmt.Errorf("there can be at most %d percentiles", most)
+				default:
+					list = append(list, percent)
+				}
+			}
+			return func() { s.percentiles.Store(&list) }, nil
+		},
 	}
 }
 

@@ -44,15 +44,7 @@ func families() []family {
 		{"scripting", auth.Scripting, functionCommands()},
 		{"server", auth.Connection, introspectionCommands()},
 		{"server", 0, slices.Concat(operationCommands(), configCommands(), aclCommands(), memoryCommands(), slowLogCommands())},
-	}
-}
-
-// Catalog returns a lookup of command names, for checking ACL rules.
-func Catalog() auth.Catalog {
-	t := newTable(families())
-	return func(name string) (known, hasSubcommands bool) {
-		cmd := t.byName[name]
-		return cmd != nil, cmd != nil && len(cmd.subcommands) > 0
+		{"server", 0, slices.Concat(monitorCommands(), debugCommands(), moduleCommands())},
 	}
 }
 

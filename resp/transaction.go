@@ -46,6 +46,8 @@ const (
 	chargeStep = 2 << 10
 )
 
+const errNotInTransaction = replyError("ERR Command not allowed inside a transaction")
+
 // transaction is the commands that a client has queued since MULTI.
 type transaction struct {
 	queue   []request
@@ -92,7 +94,7 @@ func (c *conn) multi(*request) error {
 func (c *conn) enqueue(r *request) error {
 	t, flags := c.transaction, r.command.flags
 	if flags&noMulti != 0 {
-		return replyError("ERR Command not allowed inside a transaction")
+		return errNotInTransaction
 	}
 	if len(t.queue) == maxQueued {
 		return c.server.overLimit("ERR a transaction cannot have more than %d commands", maxQueued)

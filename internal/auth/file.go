@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -117,7 +118,7 @@ func parseUser(users map[string]*rules, words []string, commands Catalog) error 
 		return err
 	}
 	if users[name] != nil {
-		return ruleError(fmt.Sprintf("Duplicate user %q found", name))
+		return ruleError(fmt.Sprintf("Duplicate user '%s' found", strings.Trim(strconv.Quote(name), `"`)))
 	}
 	if len(users) >= maxUsers {
 		return errTooManyUsers

@@ -180,3 +180,10 @@ func (c *Cache) Stats() CacheStats {
 	defer c.mu.RUnlock()
 	return CacheStats{Scripts: len(c.sources), Bytes: c.bytes, Evicted: c.evicted}
 }
+
+// ResetStats sets the count of evictions to zero.
+func (c *Cache) ResetStats() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.evicted = 0
+}

@@ -27,6 +27,9 @@ const (
 	maxUpvalues = 255 // gopher-lua counts them in a byte
 )
 
+// ErrTooLong refuses a source of more than MaxSource bytes.
+var ErrTooLong = errors.New("the source is longer than 1 MiB")
+
 // Flags are what a script declares in its "#!lua flags=..." line.
 type Flags uint8
 
@@ -123,7 +126,7 @@ func cutShebang(source string) (flags Flags, body string, err error) {
 
 func compileChunk(source, name string) (proto *lua.FunctionProto, size int64, err error) {
 	if len(source) > MaxSource {
-		return nil, 0, fmt.Errorf("%s: the source is longer than %d bytes", name, MaxSource)
+		return nil, 0, fmt.Errorf("%s: %w", name, ErrTooLong)
 	}
 	chunk, err := parse.Parse(strings.NewReader(source), name)
 	if err == nil {

@@ -32,6 +32,23 @@ func (c *Conn) Held() int64 { return c.held.Load() }
 // SetGuest says whether c has yet to log in.
 func (c *Conn) SetGuest(guest bool) { c.guest.Store(guest) }
 
+// SetSpared makes c one of the last to be dropped when the budget runs out.
+func (c *Conn) SetSpared(spared bool) { c.spared.Store(spared) }
+
+// Spared returns what SetSpared set. Any goroutine may call it.
+func (c *Conn) Spared() bool { return c.spared.Load() }
+
+// standing orders connections for shed, which drops the lowest first.
+func (c *Conn) standing() int {
+	switch {
+	case c.guest.Load():
+		return 0
+	case c.Spared():
+		return 2
+	}
+	return 1
+}
+
 // Charge counts memory that c keeps alive against the client budget, or with a
 // negative number gives it back. Whatever a handler has charged is given back
 // when the connection closes. Any goroutine may call it, under any lock.
@@ -70,8 +87,7 @@ func (h *Hub) shed() {
 	for _, c := range h.conns {
 		if held := c.Held(); held > 0 && !c.killed.Load() {
 			staying += held
-			if victim == nil || c.guest.Load() && !victim.guest.Load() ||
-				c.guest.Load() == victim.guest.Load() && held > victim.Held() {
+			if victim == nil || c.standing() < victim.standing() || c.standing() == victim.standing() && held > victim.Held() {
 				victim = c
 			}
 		}

@@ -30,6 +30,9 @@ type Conn struct {
 
 	Commands, BytesRead, BytesWritten Counter
 
+	// Muted drops what the finish of a Resume appends. Only the handler uses it.
+	Muted bool
+
 	transport Transport
 	in        buffer
 	out       *backlog // not nil while output is waiting
@@ -47,6 +50,8 @@ type Conn struct {
 	held           atomic.Int64
 	unread, unsent atomic.Int64 // see Buffered
 	guest          atomic.Bool
+	spared         atomic.Bool
+	atPause        atomic.Bool
 	killed         atomic.Bool
 
 	mu      sync.Mutex // a leaf
@@ -112,6 +117,9 @@ func (c *Conn) Resume(finish func()) {
 		c.Unblock()
 		if finish != nil {
 			finish()
+		}
+		if c.Muted {
+			c.Worker.Rewind(0)
 		}
 	})
 }

@@ -40,6 +40,7 @@ type Hub struct {
 	// OnClose, if set, is called on the worker of each connection that has closed.
 	OnClose atomic.Pointer[func(*Conn)]
 
+	pause     pause
 	held      atomic.Int64
 	lastID    atomic.Uint64
 	slots     atomic.Int64

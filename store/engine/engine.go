@@ -81,6 +81,7 @@ type Engine struct {
 	wake     chan struct{}
 	stop     chan struct{}
 	stopped  sync.WaitGroup
+	unswept  atomic.Bool // see SetSweeping
 }
 
 // Open returns an empty engine. It takes memory only as it fills.

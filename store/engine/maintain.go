@@ -47,6 +47,10 @@ func (e *Engine) maintainUntilClosed() {
 	}
 }
 
+// SetSweeping says whether the background work frees expired and flushed items
+// before their room is needed. It does unless a test turns that off.
+func (e *Engine) SetSweeping(on bool) { e.unswept.Store(!on) }
+
 // Maintain does one round of the background work: it frees flushed and expired
 // items, compacts, and evicts down to the limit. An engine calls it by itself
 // unless it is Manual; a test calls it after advancing a fake clock.
@@ -66,7 +70,9 @@ func (tx *Tx) maintain() {
 			}
 		}
 	}
-	repeat(tx.freeWithoutLoss)
+	if !e.unswept.Load() {
+		repeat(tx.freeWithoutLoss)
+	}
 	// Writers compact as they go. This is for garbage that deletes leave behind.
 	if garbage := e.garbage(); garbage > e.Used()/4 {
 		strides := min(e.pool.reach.Load()/handStride*4, 1024)

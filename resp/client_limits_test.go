@@ -1,0 +1,164 @@
+package resp
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tandemcache/tandem/internal/auth"
+	"github.com/tandemcache/tandem/internal/script"
+	"github.com/tandemcache/tandem/internal/transcript"
+)
+
+// await returns a reply that comes from another goroutine.
+func (c client) await(rig *transcript.Rig) string {
+	c.t.Helper()
+	for start := time.Now(); time.Since(start) < time.Minute; {
+		if got := c.Receive(); len(got) > 0 {
+			return string(got)
+		}
+		select {
+		case <-rig.Loop.Posted:
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	c.t.Fatal("no reply")
+	return ""
+}
+
+func (c client) expectInfo(field string) {
+	c.t.Helper()
+	if got := c.do("INFO"); !strings.Contains(got, "\n"+field+"\r") {
+		c.t.Errorf("INFO lacks %s:\n%s", field, got)
+	}
+}
+
+func TestTransactionPastItsLimitIsRefused(t *testing.T) {
+	rig := transcript.NewRig(t)
+	rig.Hub.Budget.Store(1 << 30)
+	c := dial(t, rig, newTestServer(t, rig, auth.Config{}))
+	c.expect("MULTI", "+OK\r\n")
+	c.expect("SET k v", "+QUEUED\r\n")
+	queue := &c.Conn.Handler.(*conn).transaction.queue
+	*queue = append(*queue, make([]request, maxQueued-1)...)
+	c.expect("PING", "-ERR a transaction cannot have more than 1048576 commands\r\n")
+	c.expect("EXEC", "-EXECABORT Transaction discarded because of previous errors.\r\n")
+	c.expect("EXISTS k", ":0\r\n")
+	c.expectInfo("client_limit_refusals:1")
+}
+
+func TestQueuedCommandsCountAgainstTheBudget(t *testing.T) {
+	rig := transcript.NewRig(t)
+	rig.Hub.Budget.Store(MinClientBudget)
+	s := newTestServer(t, rig, auth.Config{})
+	c, spared := dial(t, rig, s), dial(t, rig, s)
+	spared.expect("CLIENT NO-EVICT ON", "+OK\r\n")
+	queue := func(c client, count int) {
+		c.Send(append(encode("MULTI"), bytes.Repeat(encode("SET k "+strings.Repeat("v", 10_000)), count)...))
+		c.Receive()
+	}
+	queue(spared, 70)
+	if queue(c, 40); !c.Closed() || spared.Closed() {
+		t.Fatalf("closed: %v; the spared one: %v", c.Closed(), spared.Closed())
+	}
+	spared.expect("DISCARD", "+OK\r\n")
+	spared.expect("EXISTS k", ":0\r\n")
+	spared.expectInfo("evicted_clients:1")
+}
+
+func TestWatchesPastTheirLimitFailTheTransaction(t *testing.T) {
+	rig := transcript.NewRig(t)
+	c := dial(t, rig, newTestServer(t, rig, auth.Config{}))
+	line := []byte("WATCH")
+	for i := range maxWatched + 1 {
+		line = fmt.Append(line, " ", i)
+	}
+	c.expect(string(line), "-ERR a client cannot watch more than 131072 keys\r\n")
+	c.expect("MULTI", "+OK\r\n")
+	c.expect("EXEC", "*-1\r\n")
+	c.expectInfo("client_limit_refusals:1")
+	if held := rig.Hub.Held(); held != 0 {
+		t.Errorf("%d bytes are still held", held)
+	}
+}
+
+func TestRequestsPastTheirLimitsAreCounted(t *testing.T) {
+	rig := transcript.NewRig(t)
+	s := newTestServer(t, rig, auth.Config{})
+	for _, request := range []string{"*2097153\r\n", "*1\r\n$67108865\r\n", strings.Repeat("x", maxLine+1)} {
+		c := dial(t, rig, s)
+		if c.Send([]byte(request)); !bytes.HasPrefix(c.Receive(), []byte("-ERR Protocol error")) || !c.Closed() {
+			t.Errorf("%.20q was not refused", request)
+		}
+	}
+	c := dial(t, rig, s)
+	c.expectInfo("client_protocol_errors:3")
+	if got := c.do("EVAL " + strings.Repeat(";", script.MaxSource+1) + " 0"); !strings.Contains(got, "longer than 1 MiB") {
+		t.Errorf("a long script got %q", got)
+	}
+	c.expectInfo("client_limit_refusals:1")
+}
+
+func TestStoppedScriptsLeaveNoWrites(t *testing.T) {
+	const writes = `redis.call('set','k','new') redis.call('del','gone') redis.call('hset','h','f','new') redis.call('lpush','list','x') ` +
+		`redis.call('expire','h',5) redis.call('publish','news','x') `
+	for name, stop := range map[string]struct{ setting, tail, want string }{
+		"time":   {"script-time-limit 20", `while true do end`, "script-time-limit"},
+		"slow":   {"script-time-limit 120", `while true do end`, "script-time-limit"},
+		"memory": {"script-time-limit 0", `string.rep('x',2^40)`, "more memory"},
+		"growth": {"script-time-limit 0", `for i=1,1000 do redis.call('set',i,string.rep('x',50000)) end`, "half of 'maxmemory'"},
+		"flush":  {"script-time-limit 0", `redis.call('flushall') string.rep('x',2^40)`, "more memory"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig := transcript.NewRig(t)
+			rig.Engine.SetLimit(16 << 20)
+			s := newTestServer(t, rig, auth.Config{})
+			c, listener := dial(t, rig, s), dial(t, rig, s)
+			listener.do("SUBSCRIBE news")
+			c.expect("CONFIG SET "+stop.setting, "+OK\r\n")
+			c.expect("MSET k old gone here", "+OK\r\n")
+			c.expect("HSET h f old", ":1\r\n")
+			before := c.do("DEBUG DIGEST")
+			c.Send(encode(`EVAL "` + writes + stop.tail + `" 0`))
+			if got := c.await(rig); !strings.Contains(got, stop.want) || !strings.Contains(got, "writes were undone") {
+				t.Errorf("got %q", got)
+			}
+			c.expect("DEBUG DIGEST", before)
+			c.expectInfo("scripts_stopped:1")
+			if heard := listener.Receive(); len(heard) > 0 {
+				t.Errorf("a subscriber heard %q", heard)
+			}
+		})
+	}
+}
+
+func TestPauseEndsByItself(t *testing.T) {
+	rig := transcript.NewRig(t)
+	c := dial(t, rig, newTestServer(t, rig, auth.Config{}))
+	start := time.Now()
+	c.Send(append(encode("CLIENT PAUSE 30"), encode("PING")...))
+	got := c.await(rig)
+	if got == "+OK\r\n" {
+		got += c.await(rig)
+	}
+	if took := time.Since(start); got != "+OK\r\n+PONG\r\n" || took < 30*time.Millisecond {
+		t.Errorf("got %q after %v", got, took)
+	}
+}
+
+func TestTimeoutClosesOnlyIdleClients(t *testing.T) {
+	rig := transcript.NewRig(t)
+	s := newTestServer(t, rig, auth.Config{})
+	idle, active, subscriber, waiter := dial(t, rig, s), dial(t, rig, s), dial(t, rig, s), dial(t, rig, s)
+	active.expect("CONFIG SET timeout 10", "+OK\r\n")
+	subscriber.do("SUBSCRIBE news")
+	waiter.do("BLPOP list 0")
+	rig.Clock.Advance(12 * time.Second)
+	active.expect("PING", "+PONG\r\n")
+	s.closeIdle()
+	if rig.Loop.Run(); !idle.Closed() || active.Closed() || subscriber.Closed() || waiter.Closed() {
+		t.Errorf("closed: idle %v, active %v, subscriber %v, waiter %v", idle.Closed(), active.Closed(), subscriber.Closed(), waiter.Closed())
+	}
+}
