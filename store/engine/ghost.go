@@ -34,15 +34,19 @@ func (g *ghost) slot(hash uint64) (word *uint64, fingerprint uint64) {
 	return &g.words[positionOf(hash)*uint64(len(g.words))>>32], max(hash>>8&0xffff>>eviction.MeritBits, 1) << eviction.MeritBits
 }
 
-func (g *ghost) add(hash uint64, merit uint8) {
-	if word, fingerprint := g.slot(hash); word != nil {
+// add reports whether the key is one that the ghost keeps.
+func (g *ghost) add(hash uint64, merit uint8) bool {
+	word, fingerprint := g.slot(hash)
+	if word != nil {
 		*word = *word<<16 | fingerprint | uint64(merit)
 		g.added++
 	}
+	return word != nil
 }
 
 // take returns the standing that a new item starts with, and forgets its key.
-func (g *ghost) take(hash uint64) eviction.Standing {
+// It tells j if the key was the last of its word to go.
+func (g *ghost) take(hash uint64, j *eviction.Judge) eviction.Standing {
 	word, fingerprint := g.slot(hash)
 	if word == nil {
 		return 0
@@ -55,19 +59,15 @@ func (g *ghost) take(hash uint64) eviction.Standing {
 	shift := bits.TrailingZeros64(matches) - 15
 	merit := uint8(*word>>shift) & eviction.MaxMerit
 	*word = *word&(1<<shift-1) | *word>>shift>>16<<shift
-	g.returned++
+	if g.returned++; shift == 0 {
+		j.Returned(merit)
+	}
 	return eviction.Returning(merit)
 }
 
 // fitGhost sizes a shard's ghost. Resizing forgets everything, so it waits for
 // a large difference.
-func (tx *Tx) fitGhost(sh *shard) {
-	var items, bytes int64
-	for db := range sh.spaces {
-		if sp := sh.spaces[db].Load(); sp != nil {
-			items, bytes = items+sp.items, bytes+sp.bytes
-		}
-	}
+func (tx *Tx) fitGhost(sh *shard, items, bytes int64) {
 	g := &sh.ghost
 	sparse := g.sparse || len(g.words) == 0
 	switch enough := 4 * ghostsPerWord * len(g.words); {

@@ -128,8 +128,10 @@ func (it Item) Fetched() bool { return it.r[0]&fetchedBit != 0 }
 // Frequency is the eviction policy's measure of how much the item is used,
 // from 0 to 7.
 func (it Item) Frequency() int {
-	next, _ := it.r.standing().Judge(it.r[0]&usedBit != 0, false)
-	return int(next.Merit())
+	if it.r[0]&usedBit != 0 {
+		return int(it.r.standing().Used().Merit())
+	}
+	return int(it.r.standing().Merit())
 }
 
 // IdleSeconds is the time since the item was last used, modulo 24 days.

@@ -68,14 +68,17 @@ func (tx *Tx) evictNext(f *effort) bool {
 		return f.persist()
 	}
 	before, spared := sp.bytes, 0
-	tx.fitGhost(sp.shard)
+	sh := sp.shard
+	items, bytes := sh.holdings()
+	tx.fitGhost(sh, items, bytes)
+	tx.e.pool.brief(&sh.judge, items, len(tx.e.shards))
 	tx.clean(sp, id, func(it Item, hash uint64) (queue, bool) {
 		keep := policy != EvictAny && it.Deadline() == Never ||
-			policy != EvictSoonest && it.r.judge(pg.queue, onlyAged) >= f.minLaps()
+			policy != EvictSoonest && it.r.endLap(&sh.judge, pg.queue, onlyAged) >= f.minLaps()
 		if keep {
 			spared++
-		} else {
-			sp.shard.ghost.add(hash, it.r.standing().Merit())
+		} else if merit := it.r.standing().Merit(); sh.ghost.add(hash, merit) {
+			sh.judge.Evicted(merit)
 		}
 		return protected, keep
 	})
@@ -91,9 +94,9 @@ func (tx *Tx) evictNext(f *effort) bool {
 	return f.persist()
 }
 
-// judge ends an item's lap of q, and returns how many more it has earned.
-func (r *record) judge(q queue, onlyAged bool) uint8 {
-	next, laps := r.standing().Judge(r[0]&usedBit != 0, q == probation)
+// endLap ends an item's lap of q, and returns how many more it has earned.
+func (r *record) endLap(j *eviction.Judge, q queue, onlyAged bool) uint8 {
+	next, laps := j.Verdict(r.standing(), r[0]&usedBit != 0, q == probation)
 	r.setStanding(next)
 	r[0] &^= usedBit
 	// Nothing but a scan wants its place, so one that was in real use stays on.
@@ -118,10 +121,9 @@ func (e *Engine) victim(policy Policy, f *effort) (id pageID, onlyAged bool) {
 			return id, false
 		}
 	}
-	young, _ := p.oldest(probation)
-	old, age := p.oldest(protected)
+	young, old, age, fromProbation := p.heads()
 	switch {
-	case young == 0 || old != 0 && !eviction.FromProbation(p.queued[probation].Load(), p.queued[protected].Load()):
+	case young == 0 || old != 0 && !fromProbation:
 		return old, false
 	case age > maxAge*e.budget() && f.wasted < effortPerSeverity/2:
 		return old, true

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tandemcache/tandem/expiry"
+	"github.com/tandemcache/tandem/internal/eviction"
 )
 
 // pool hands out the arena's pages, and keeps log pages in their eviction
@@ -27,13 +28,14 @@ type pool struct {
 	// flushedUpTo is how many pages are yet to be searched for flushed spaces.
 	flushedUpTo atomic.Uint32
 
-	mu     sync.Mutex
-	arena  *arena
-	warm   pageSet // free, and resident
-	cold   pageSet // free, and not backed by memory
-	split  []bool  // by chunk: huge pages are off because single pages were released
-	queues [queues]struct{ head, tail pageID }
-	wheel  expiry.Wheel
+	mu      sync.Mutex
+	arena   *arena
+	warm    pageSet // free, and resident
+	cold    pageSet // free, and not backed by memory
+	split   []bool  // by chunk: huge pages are off because single pages were released
+	queues  [queues]struct{ head, tail pageID }
+	wheel   expiry.Wheel
+	balance eviction.Balance
 }
 
 // take returns a page for sp, at the tail of q unless that is unqueued.

@@ -1,6 +1,9 @@
 package engine
 
-import "github.com/tandemcache/tandem/expiry"
+import (
+	"github.com/tandemcache/tandem/expiry"
+	"github.com/tandemcache/tandem/internal/eviction"
+)
 
 // queue names a store-wide FIFO of log pages.
 type queue uint8
@@ -48,15 +51,22 @@ func (p *pool) requeue(id pageID) {
 	p.enqueue(id)
 }
 
-// oldest returns the page at the head of q, or zero, and the turnover since it
-// joined the queue.
-func (p *pool) oldest(q queue) (id pageID, age int64) {
+// heads returns the oldest page of each queue, or zero, the turnover since the
+// protected one joined, and whether probation has more than its share.
+func (p *pool) heads() (young, old pageID, age int64, fromProbation bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if id = p.queues[q].head; id != 0 {
-		age = p.turnover.Load() - p.arena.page(id).queuedAt
+	if old = p.queues[protected].head; old != 0 {
+		age = p.turnover.Load() - p.arena.page(old).queuedAt
 	}
-	return id, age
+	return p.queues[probation].head, old, age, p.balance.FromProbation(p.queued[probation].Load(), p.queued[protected].Load())
+}
+
+// brief exchanges news with the judge of a shard, which the caller holds.
+func (p *pool) brief(j *eviction.Judge, items int64, shards int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.balance.Brief(j, items, shards)
 }
 
 // schedule sets when a log page is swept. The caller holds its shard.

@@ -3,6 +3,8 @@ package engine
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/tandemcache/tandem/internal/eviction"
 )
 
 const cacheLine = 64
@@ -19,10 +21,21 @@ type shard struct {
 	cas, casEnd uint64 // the tokens that this shard has leased
 	counters    Counters
 	ghost       ghost
+	judge       eviction.Judge
 	garbage     atomic.Int64 // dead bytes in log pages
 	watches     watchTable
 
 	_ [cacheLine]byte
+}
+
+// holdings sums the shard's items, and their bytes, over all databases.
+func (sh *shard) holdings() (items, bytes int64) {
+	for db := range sh.spaces {
+		if sp := sh.spaces[db].Load(); sp != nil {
+			items, bytes = items+sp.items, bytes+sp.bytes
+		}
+	}
+	return items, bytes
 }
 
 // A space is one database's share of one shard. The shard's lock guards it.

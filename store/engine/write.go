@@ -79,7 +79,7 @@ func (tx *Tx) install(k Key, old, it Item) {
 		tx.freeCarried(old)
 		return
 	}
-	it.r.setStanding(it.sp.shard.ghost.take(k.hash))
+	it.r.setStanding(it.sp.shard.ghost.take(k.hash, &it.sp.shard.judge))
 	tx.indexInsert(it.sp, k.hash, it.at)
 	tx.account(it, 1)
 	tx.sweepBy(it, it.due())

@@ -33,6 +33,8 @@ type model struct {
 	table    *table
 	capacity int64
 	queues   [queues]fifo
+	judge    eviction.Judge
+	balance  eviction.Balance
 }
 
 func (m *model) standing(h handle) *standing { return &m.table.keys[h].in[m.index] }
@@ -46,6 +48,7 @@ func (m *model) admit(h handle) {
 	var earned eviction.Standing
 	if s := m.standing(h); s.queue == ghost {
 		earned = eviction.Returning(s.earned.Merit())
+		m.judge.Returned(s.earned.Merit())
 	}
 	m.move(h, probation, earned)
 }
@@ -85,16 +88,18 @@ func (m *model) move(h handle, to queue, earned eviction.Standing) {
 func (m *model) evict() {
 	waiting, proven, ghosts := &m.queues[probation], &m.queues[protected], &m.queues[ghost]
 	for waiting.bytes+proven.bytes > m.capacity {
-		onProbation := eviction.FromProbation(waiting.bytes, proven.bytes)
+		m.balance.Brief(&m.judge, waiting.keys+proven.keys, 1)
+		onProbation := m.balance.FromProbation(waiting.bytes, proven.bytes)
 		h := proven.head
 		if onProbation {
 			h = waiting.head
 		}
 		earned := m.standing(h).earned
-		if next, laps := (earned &^ usedBit).Judge(earned&usedBit != 0, onProbation); laps > 0 {
+		if next, laps := m.judge.Verdict(earned&^usedBit, earned&usedBit != 0, onProbation); laps > 0 {
 			m.move(h, protected, next)
 		} else {
 			m.move(h, ghost, next)
+			m.judge.Evicted(next.Merit())
 		}
 	}
 	for ghosts.keys > eviction.GhostsPerKey*(waiting.keys+proven.keys) {
