@@ -31,6 +31,7 @@ func suites() []suite {
 		{"density", densitySuite},
 		{"interfaces", interfacesSuite},
 		{"collections", collectionsSuite},
+		{"footprint", footprintSuite},
 		{"shapes", shapesSuite},
 		{"latency", latencySuite},
 		{"traces", tracesSuite},

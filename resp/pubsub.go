@@ -68,6 +68,7 @@ func pubSubCommands() []command {
 					name: "numpat", arity: 2, flags: pubSub, run: (*conn).countPatterns,
 					summary: "Counts the patterns that have subscribers.",
 				},
+				helpCommand(),
 			},
 		},
 	}

@@ -16,9 +16,12 @@ const (
 
 // updateCeiling follows a change of limit or policy.
 func (e *Engine) updateCeiling() {
-	if e.Policy() == EvictAny {
+	switch {
+	case e.holdsNothing():
+		e.ceiling.Store(-1)
+	case e.Policy() == EvictAny:
 		e.ceiling.Store(e.budget())
-	} else {
+	default:
 		e.ceiling.Store(e.Limit() - e.Limit()/reservedPart)
 	}
 }
@@ -31,9 +34,11 @@ func (e *Engine) budget() int64 {
 	return max(e.Limit(), int64(len(e.shards))*minShardBytes)
 }
 
-// refusesWrites reports whether a write can fail for want of room: by the policy,
-// or because the limit is too low to hold anything.
-func (e *Engine) refusesWrites() bool { return e.Policy() != EvictAny || e.Limit() < minShardBytes }
+// refusesWrites reports whether a write can fail for want of room.
+func (e *Engine) refusesWrites() bool { return e.Policy() != EvictAny || e.holdsNothing() }
+
+// holdsNothing reports whether the limit has been set too low for even one shard.
+func (e *Engine) holdsNothing() bool { return e.Limit() < minShardBytes }
 
 // MaxGrowth is the most that one transaction may add. Nothing is evicted
 // while it runs, so this bounds the overdraft.
@@ -56,7 +61,7 @@ func (tx *Tx) makeRoom(bytes int64) error {
 		return ErrOutOfMemory
 	}
 	if tx.held != 0 {
-		if e.Policy() == EvictNothing && e.live()+bytes > e.ceiling.Load() {
+		if e.holdsNothing() || e.Policy() == EvictNothing && e.live()+bytes > e.ceiling.Load() {
 			return ErrOutOfMemory
 		}
 		return nil
