@@ -104,6 +104,7 @@ func (s *Server) declareSettings() {
 		settings.Pinned("proto-max-bulk-len", strconv.Itoa(maxBulk)),
 		settings.Pinned("appendonly", "no"),
 		settings.Pinned("min-replicas-to-write", "0"),
+		settings.Fixed("daemonize", "no"),
 		settings.Fixed("enable-debug-command", "local"),
 		settings.Bool("latency-tracking", func() bool { return !s.noHistograms.Load() }, func(on bool) { s.noHistograms.Store(!on) }),
 		s.percentilesSetting(), s.timeoutSetting(), s.clientBudgetSetting(),

@@ -40,6 +40,10 @@ func debugCommands() []command {
 			syntax: "0|1", summary: "With 0, frees expired keys only when they are looked up or room is needed.",
 		},
 		{
+			name: "set-disable-deny-scripts", arity: 3, run: (*conn).debugAllowInScripts,
+			syntax: "0|1", summary: "With 1, lets scripts call DEBUG.",
+		},
+		{
 			name: "protocol", arity: 3, run: (*conn).debugProtocol,
 			syntax: "type", summary: "Returns a sample of a type of reply.",
 		},
@@ -172,9 +176,17 @@ func (c *conn) debugReload(*request) error {
 }
 
 func (c *conn) debugSetActiveExpire(r *request) error {
+	return c.debugSwitch(r, c.server.engine.SetSweeping)
+}
+
+func (c *conn) debugAllowInScripts(r *request) error {
+	return c.debugSwitch(r, c.server.scripts.mayDebug.Store)
+}
+
+func (c *conn) debugSwitch(r *request, set func(on bool)) error {
 	on, err := intArg(r.args[2])
 	if err == nil {
-		c.server.engine.SetSweeping(on != 0)
+		set(on != 0)
 		c.ok()
 	}
 	return err

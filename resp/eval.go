@@ -74,6 +74,7 @@ type scripting struct {
 	// timeLimit stops a script, and from busyAfter it has other clients refused.
 	// Both are in milliseconds, and zero is never.
 	timeLimit, busyAfter atomic.Int64
+	mayDebug             atomic.Bool
 	stopped, restarted   atomic.Uint64
 
 	slow       atomic.Pointer[slowScript]

@@ -130,7 +130,7 @@ func (h *scriptRun) refusal(r *request) error {
 		return replyError("ERR Unknown Redis command called from script")
 	}
 	flags := r.command.flags
-	if flags&noScript != 0 {
+	if flags&noScript != 0 && (!is(r.args[0], "debug") || !c.server.scripts.mayDebug.Load()) {
 		return replyError("ERR This Redis command is not allowed from script")
 	}
 	if err := c.check(r, "lua"); err != nil {

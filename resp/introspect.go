@@ -236,7 +236,8 @@ func (c *conn) commandGetKeys(r *request) error {
 	for position, access := range cmd.keyPositions(args) {
 		keys = append(keys, auth.Key{Name: args[position], Access: access})
 	}
-	if len(keys) == 0 && cmd.categories&auth.Scripting == 0 {
+	miscounted := slices.ContainsFunc(cmd.keys, func(keys keyRange) bool { return keys.counted && keys.lastIn(args) < keys.first })
+	if (len(keys) == 0 || miscounted) && cmd.categories&auth.Scripting == 0 {
 		return replyError("ERR Invalid arguments specified for command")
 	}
 	withFlags := is(r.args[1], "getkeysandflags")

@@ -86,12 +86,12 @@ func (s *Server) saveStatus() (status persist.Status) {
 
 // backupSettings tell tools where to find what BGSAVE wrote.
 func (s *Server) backupSettings() []settings.Setting {
-	return []settings.Setting{settings.Fixed("dbfilename", persist.BackupFile), {Name: "dir", Get: func() string {
+	return []settings.Setting{settings.Fixed("dbfilename", persist.BackupFile), settings.Shown("dir", func() string {
 		if s.Keeper == nil {
 			return ""
 		}
 		return s.Keeper.Path()
-	}}}
+	})}
 }
 
 // persistenceInfo reports backups under the names of Redis's RDB fields.

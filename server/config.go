@@ -39,6 +39,8 @@ type Config struct {
 
 	// Logger defaults to slog's default logger.
 	Logger *slog.Logger
+	// LogLevel, if set, is the level of Logger, which CONFIG SET loglevel then changes.
+	LogLevel *slog.LevelVar
 }
 
 // Endpoint is a place to listen. It has an Address or a Path.

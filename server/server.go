@@ -92,7 +92,7 @@ func New(cache *store.Store, config Config) (*Server, error) {
 }
 
 func (s *Server) open(config Config) error {
-	if err := s.applySettings(config.Settings); err != nil {
+	if err := s.applySettings(config); err != nil {
 		return err
 	}
 	if err := s.listenAll(s.resp, config.RESP); err != nil {

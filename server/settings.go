@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"log/slog"
 	"net"
 	"slices"
 	"strconv"
@@ -11,12 +12,25 @@ import (
 	"github.com/tandemcache/tandem/internal/wire"
 )
 
-func (s *Server) applySettings(values map[string]string) error {
+func (s *Server) applySettings(config Config) error {
+	if config.LogLevel != nil {
+		s.resp.Settings.Add(logLevelSetting(config.LogLevel))
+	}
 	var changes []settings.Pair
-	for name, value := range values {
+	for name, value := range config.Settings {
 		changes = append(changes, settings.Pair{Name: name, Value: value})
 	}
 	return s.resp.Settings.Set(changes...)
+}
+
+// logLevelSetting goes by Redis's names for levels.
+func logLevelSetting(level *slog.LevelVar) settings.Setting {
+	names := []string{"debug", "verbose", "notice", "warning", "nothing"}
+	levels := []slog.Level{slog.LevelDebug - 1, slog.LevelDebug, slog.LevelInfo, slog.LevelWarn, slog.LevelError + 1}
+	return settings.Choice("loglevel", names, func() string {
+		at, _ := slices.BinarySearch(levels, level.Level())
+		return names[min(at, len(names)-1)]
+	}, func(name string) { level.Set(levels[slices.Index(names, name)]) })
 }
 
 // declareSettings shows in CONFIG GET what the Config has fixed.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -51,9 +52,11 @@ func run(ctx context.Context, args []string, out console) (status int) {
 		_, _ = fmt.Fprintln(out.Err, "tandem:", strings.ReplaceAll(err.Error(), "\n", "; "))
 		return status
 	}
-	parsed, err := newParser(&commands{}, out).Parse(args)
+	dropAccidentalVariables()
+	parser := newParser(&commands{}, out)
+	parsed, err := parser.Parse(args)
 	if err != nil {
-		return fail(exitUsage, reword(err))
+		return fail(exitUsage, reword(err, parser.Model.Node, args))
 	}
 	parsed.BindTo(ctx, (*context.Context)(nil))
 	if err := parsed.Run(out); err != nil {
@@ -62,17 +65,45 @@ func run(ctx context.Context, args []string, out console) (status int) {
 	return 0
 }
 
+// dropAccidentalVariables unsets those that nobody meant as flags: an empty one,
+// as a template leaves it, and the TANDEM_PORT=tcp://... that Kubernetes gives
+// every pod beside a service named tandem.
+func dropAccidentalVariables() {
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if strings.HasPrefix(name, "TANDEM_") && (value == "" || strings.HasSuffix(name, "_PORT") && strings.HasPrefix(value, "tcp://")) {
+			_ = os.Unsetenv(name) // it fails only for a malformed name
+		}
+	}
+}
+
 // reword mends the parser's complaints where they would mislead or tell a secret.
-func reword(err error) error {
+func reword(err error, model *kong.Node, args []string) error {
 	flag, complaint, _ := strings.Cut(err.Error(), ": ")
+	isPassword := func(arg string) bool { return strings.Contains(arg, "pass") || strings.Contains(arg, "secret") }
 	switch {
-	case strings.HasPrefix(complaint, "expected string value"):
+	case strings.HasPrefix(flag, "unexpected argument") && slices.ContainsFunc(args, isPassword):
+		return errors.New("an argument belongs to no flag; put a password that has spaces in quotes")
+	case strings.HasPrefix(flag, "unexpected argument") && strings.HasSuffix(flag, ".conf"):
+		return fmt.Errorf("%w: there is no configuration file, so use flags or TANDEM_* variables", err)
+	case strings.Contains(complaint, " value but got "):
 		// The parser would quote the next word, which may be a password.
-		return fmt.Errorf("%s needs a value; write one that starts with a dash as %[1]s=VALUE", flag)
-	case flag == "--p":
-		return errors.New("-p: " + complaint)
+		return fmt.Errorf("%s needs a value; write one that starts with a dash as %s=VALUE", asTyped(flag, model, args), flag)
+	case strings.HasPrefix(flag, "--") && complaint != "":
+		return errors.New(asTyped(flag, model, args) + ": " + complaint)
 	}
 	return explainRefusal(err)
+}
+
+// asTyped turns the long name of a flag into the short one, if args have that.
+func asTyped(long string, model *kong.Node, args []string) string {
+	for _, flag := range model.DefaultCmd.Flags {
+		short := "-" + string(flag.Short)
+		if "--"+flag.Name == long && slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, short) }) {
+			return short
+		}
+	}
+	return long
 }
 
 func newParser(cli *commands, out console) *kong.Kong {

@@ -23,14 +23,15 @@ type processFlags struct {
 	Pidfile string            `short:"P" placeholder:"FILE" help:"Keep the process ID in this file."`
 	Set     map[string]string `placeholder:"NAME=VALUE" help:"Start with a setting that CONFIG SET could change, such as notify-keyspace-events=Ex."`
 	Verbose int               `short:"v" type:"counter" help:"Log debugging detail too."`
+
+	level slog.LevelVar
 }
 
 func (f *processFlags) logger(to io.Writer) *slog.Logger {
-	level := slog.LevelInfo
 	if f.Verbose > 0 {
-		level = slog.LevelDebug
+		f.level.Set(slog.LevelDebug)
 	}
-	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: level}))
+	return slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: &f.level}))
 }
 
 // defaultMemory is half of the cgroup's limit or, without one, of the machine's
@@ -85,7 +86,11 @@ func becomeUser(name string) error {
 }
 
 func writePIDFile(path string) error {
-	return renameio.WriteFile(path, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644)
+	err := renameio.WriteFile(path, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		failed.Path = path // and not the temporary file's
+	}
+	return err
 }
 
 func removePIDFile(path string) error {

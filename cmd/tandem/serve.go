@@ -9,9 +9,11 @@ import (
 	"maps"
 	"net"
 	"os"
+	"os/signal"
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
@@ -92,6 +94,8 @@ func (l *launch) announce(name string, addrs []net.Addr) {
 
 // Run serves until ctx ends.
 func (c *serveCommand) Run(ctx context.Context, out console) (err error) {
+	// Neither a closed terminal nor a dead reader of the log is a reason to lose the cache.
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 	l := &launch{flags: c, log: c.Process.logger(out.Err)}
 	options, err := c.storeOptions()
 	if err != nil {
@@ -153,7 +157,7 @@ func (c *serveCommand) policyName() string {
 // first; files that are read again later are read as the user who will do that.
 func (l *launch) configure() error {
 	c := l.flags
-	l.config = server.Config{Logger: l.log, Settings: map[string]string{"maxmemory-policy": c.policyName()}}
+	l.config = server.Config{Logger: l.log, LogLevel: &c.Process.level, Settings: map[string]string{"maxmemory-policy": c.policyName()}}
 	maps.Copy(l.config.Settings, c.Process.Set)
 	if err := c.Memcached.apply(l); err != nil {
 		return err
@@ -206,6 +210,12 @@ func (l *launch) serve(ctx context.Context) error {
 	go pacer.Run(ctx, l.cache.Engine())
 	l.announce("resp", srv.RESPAddrs())
 	l.announce("memcache", srv.MemcacheAddrs())
+	if l.flags.TLS.config != nil {
+		l.announced = append(l.announced, slog.String("tls", cmp.Or(strings.Join(l.flags.TLS.Ports, ","), "all")))
+	}
+	if largest := l.cache.Engine().MaxValueSize(); l.config.MaxItemSize > largest {
+		l.log.Warn("a value stops at 64 MiB or a quarter of the memory limit, which lowers -I", "wanted", l.config.MaxItemSize, "allowed", largest)
+	}
 	err = l.start(srv)
 	if err == nil {
 		l.log.LogAttrs(ctx, slog.LevelInfo, "tandem "+version.Tandem+" is listening", append(l.announced,

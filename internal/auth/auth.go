@@ -9,6 +9,7 @@ package auth
 import (
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -75,7 +76,7 @@ func New(config Config) (*Authority, error) {
 	}
 	if config.File != "" {
 		if err := a.Load(); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("ACL file: %w", err)
 		}
 	}
 	return a, nil

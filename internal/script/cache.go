@@ -31,17 +31,18 @@ type Cache struct {
 
 	mu        sync.RWMutex
 	sources   map[Digest]*source
-	evaluated list.List // of Digest, oldest first
+	evaluated list.List // of *source, oldest first
 	bytes     int
 	added     uint64
 	evicted   uint64
 }
 
 type source struct {
-	text string
-	key  uint64        // in compiled
-	turn *list.Element // in evaluated; nil once loaded
-	used atomic.Bool   // since its last turn for eviction
+	text   string
+	digest Digest
+	key    uint64        // in compiled
+	turn   *list.Element // in evaluated; nil once loaded
+	used   atomic.Uint64 // how many sources had been added at its last use
 }
 
 // NewCache returns an empty cache, which must be closed.
@@ -61,13 +62,13 @@ func (c *Cache) Close() { c.compiled.Close() }
 // Get returns the script with this digest, or nil.
 func (c *Cache) Get(digest Digest) *Script {
 	c.mu.RLock()
-	src := c.sources[digest]
+	src, now := c.sources[digest], c.added
 	c.mu.RUnlock()
 	if src == nil {
 		return nil
 	}
-	if !src.used.Load() {
-		src.used.Store(true)
+	if src.used.Load() != now {
+		src.used.Store(now)
 	}
 	if s, ok := c.compiled.Get(src.key); ok {
 		return s
@@ -121,7 +122,9 @@ func (c *Cache) add(text string, loaded bool) (*Script, error) {
 			return s, ErrFull
 		}
 		c.added++
-		src = &source{text: text, key: c.added, turn: c.evaluated.PushBack(s.Digest)}
+		src = &source{text: text, digest: s.Digest, key: c.added}
+		src.turn = c.evaluated.PushBack(src)
+		src.used.Store(c.added)
 		c.sources[s.Digest] = src
 		c.bytes += len(text) + sourceOverhead
 		c.keepCompiled(src, s)
@@ -133,25 +136,22 @@ func (c *Cache) add(text string, loaded bool) (*Script, error) {
 	return s, nil
 }
 
-// makeRoom evicts scripts that were only evaluated, sparing once each that has
-// been used since it was last looked at.
+// makeRoom evicts the least recently used of the scripts that were only evaluated.
 func (c *Cache) makeRoom(size int, loaded bool) bool {
-	for spared := 0; c.bytes+size > MaxCacheBytes || !loaded && c.evaluated.Len() >= MaxEvaluated; {
-		turn := c.evaluated.Front()
-		if turn == nil {
+	for c.bytes+size > MaxCacheBytes || !loaded && c.evaluated.Len() >= MaxEvaluated {
+		var oldest *source
+		for turn := c.evaluated.Front(); turn != nil; turn = turn.Next() {
+			if src := turn.Value.(*source); oldest == nil || src.used.Load() < oldest.used.Load() {
+				oldest = src
+			}
+		}
+		if oldest == nil {
 			return false
 		}
-		digest := turn.Value.(Digest)
-		src := c.sources[digest]
-		if src.used.Swap(false) && spared < MaxEvaluated {
-			c.evaluated.MoveToBack(turn)
-			spared++
-			continue
-		}
-		c.evaluated.Remove(turn)
-		delete(c.sources, digest)
-		c.compiled.Del(src.key)
-		c.bytes -= len(src.text) + sourceOverhead
+		c.evaluated.Remove(oldest.turn)
+		delete(c.sources, oldest.digest)
+		c.compiled.Del(oldest.key)
+		c.bytes -= len(oldest.text) + sourceOverhead
 		c.evicted++
 	}
 	return true

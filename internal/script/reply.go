@@ -40,6 +40,9 @@ func (m *machine) parseReply(l *lua.LState, b []byte) (value lua.LValue, rest []
 		return lua.LNumber(n), rest
 	case n < 0:
 		return lua.LFalse, rest
+	case kind == '|': // attributes, which scripts do not see
+		_, rest = m.parseAggregate(l, '%', n, rest)
+		return m.parseReply(l, rest)
 	case kind == '$':
 		m.hold(l, n)
 		return lua.LString(rest[:n]), rest[n+2:]

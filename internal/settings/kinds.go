@@ -10,13 +10,23 @@ import (
 	"github.com/tandemcache/tandem/internal/bytesize"
 )
 
-// Fixed is a setting that only the command line can change.
+// Fixed is a setting that only the command line can change. Setting it to the
+// value that it has succeeds, so that a tool can write back what it has read.
 func Fixed(name, value string) Setting {
-	return Setting{Name: name, Get: func() string { return value }}
+	return Shown(name, func() string { return value })
 }
 
-// Pinned is a setting of Redis for which Tandem has one behaviour. Setting it
-// to the value that it already has succeeds.
+// Shown is Fixed for a value that is not known yet.
+func Shown(name string, get func() string) Setting {
+	return Setting{Name: name, Get: get, Prepare: func(text string) (func(), error) {
+		if text != get() {
+			return nil, errors.New("can't set immutable config")
+		}
+		return func() {}, nil
+	}}
+}
+
+// Pinned is a setting of Redis for which Tandem has one behaviour.
 func Pinned(name, value string) Setting {
 	s := Fixed(name, value)
 	s.Prepare = func(text string) (func(), error) {

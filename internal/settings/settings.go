@@ -19,8 +19,7 @@ type Setting struct {
 	Name, Alias string
 	Get         func() string
 	// Prepare checks a value and returns the function that puts it into effect.
-	// Its error is a phrase for the client. It is nil for a setting that is
-	// fixed while the server runs.
+	// Its error is a phrase for the client.
 	Prepare func(value string) (apply func(), err error)
 }
 
@@ -75,10 +74,7 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-var (
-	errFixed     = errors.New("can't set immutable config")
-	errDuplicate = errors.New("duplicate parameter")
-)
+var errDuplicate = errors.New("duplicate parameter")
 
 // Set changes all the settings or, if any name or value is refused, none.
 // Its errors never quote a value.
@@ -92,15 +88,9 @@ func (t *Table) Set(changes ...Pair) error {
 		if !known {
 			return refusal(fmt.Sprintf("Unknown option or number of arguments for CONFIG SET - '%.128s'", change.Name))
 		}
-		var apply func()
-		var err error
-		switch {
-		case s.Prepare == nil:
-			err = errFixed
-		case slices.Contains(seen, s.Name):
+		apply, err := s.Prepare(change.Value)
+		if slices.Contains(seen, s.Name) {
 			err = errDuplicate
-		default:
-			apply, err = s.Prepare(change.Value)
 		}
 		if err != nil {
 			return refusal(fmt.Sprintf("CONFIG SET failed (possibly related to argument '%s') - %v", change.Name, err))

@@ -33,7 +33,7 @@ func TestSetAndGet(t *testing.T) {
 func TestOneBadChangeStopsAll(t *testing.T) {
 	for bad, want := range map[Pair]string{
 		{"missing", "1"}:   "Unknown option",
-		{"port", "1"}:      "immutable",
+		{"port", "2"}:      "immutable",
 		{"old-count", "2"}: "duplicate parameter",
 		{"size", "x"}:      "memory value",
 		{"size", "2gb"}:    "between 0 and",
