@@ -56,3 +56,30 @@ fuzz:
 # Regenerates docs/commands.md from the command table.
 docs:
 	$(GO) test ./resp -run TestCommandReferenceIsCurrent -update
+
+# A cluster to try, until Ctrl-C: PRIMARIES nodes and then REPLICAS more, with RESP
+# from port PORT on, memcached 100 above that and the dashboard 200 above.
+PRIMARIES ?= 3
+REPLICAS ?= 3
+PORT ?= 7001
+.PHONY: cluster cluster-test
+cluster: build
+	@set -e; dir=$$(mktemp -d); pids=; export TANDEM_CLUSTER_SECRET=$$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n'); \
+	trap 'kill -9 $$pids 2>/dev/null || true; rm -rf $$dir' EXIT; trap 'exit 0' INT TERM; \
+	for n in $$(seq 0 $$(($(PRIMARIES) + $(REPLICAS) - 1))); do \
+		port=$$(($(PORT) + n)); role="--join 127.0.0.1:$(PORT)"; \
+		[ $$n != 0 ] || role=--cluster; [ $$n -lt $(PRIMARIES) ] || role="$$role --replica"; \
+		bin/tandem $$role --dir $$dir/$$port --port $$port --memcache-port $$((port + 100)) --http-port $$((port + 200)) \
+			--maxmemory 256mb $(ARGS) 2>$$dir/$$port.log & pids="$$pids $$!"; \
+		bin/tandem cluster status --server 127.0.0.1:$$port --wait --timeout 30s >/dev/null || { cat $$dir/$$port.log; exit 1; }; \
+	done; \
+	bin/tandem cluster status --server 127.0.0.1:$(PORT); \
+	echo "Try redis-cli -c -p $(PORT), or http://127.0.0.1:$$(($(PORT) + 200)). Logs are in $$dir. Ctrl-C ends it all."; \
+	wait
+
+# Real processes that grow, shrink, die and are cut off, under load. See docs/cluster.md.
+CLUSTER_TEST ?= .
+CLUSTER_KEYS ?= 1000000
+CLUSTER_LOAD_TIME ?= 20s
+cluster-test: build
+	$(GO) test ./cluster/trial -count=1 -timeout=0 -v -run='$(CLUSTER_TEST)' -tandem=$(CURDIR)/bin/tandem -keys=$(CLUSTER_KEYS) -load-time=$(CLUSTER_LOAD_TIME)

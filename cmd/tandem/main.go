@@ -25,10 +25,11 @@ type commands struct {
 	// Images often set TANDEM_VERSION for their own ends.
 	Version kong.VersionFlag `short:"V" env:"-" help:"Print the version and exit."`
 
-	Serve  serveCommand  `cmd:"" default:"withargs" help:"Run the server. This is the default."`
-	Top    topCommand    `cmd:"" help:"Watch one or several servers in a terminal."`
-	ID     idCommand     `cmd:"" name:"id" help:"Make unique IDs that sort by time, or take some apart."`
-	Import importCommand `cmd:"" help:"Copy running memcached or Redis servers into Tandem."`
+	Serve   serveCommand   `cmd:"" default:"withargs" help:"Run the server. This is the default."`
+	Cluster clusterCommand `cmd:"" help:"Show, rebalance, shrink or fail over a cluster."`
+	Top     topCommand     `cmd:"" help:"Watch one or several servers in a terminal."`
+	ID      idCommand      `cmd:"" name:"id" help:"Make unique IDs that sort by time, or take some apart."`
+	Import  importCommand  `cmd:"" help:"Copy running memcached or Redis servers into Tandem."`
 }
 
 // console is where a subcommand writes.
