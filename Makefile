@@ -3,7 +3,7 @@
 GO ?= go
 GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: docs soak fuzz run build test lint bench dist
+.PHONY: compat docs soak fuzz run build test lint bench dist
 
 run: build
 	bin/tandem $(ARGS)
@@ -19,6 +19,12 @@ lint:
 	$(GO) vet ./...
 	$(GOLANGCI_LINT) run
 	cd bench && $(GO) vet ./... && $(GOLANGCI_LINT) run
+
+# Real Python, PHP, Node.js and Java clients, installed on first use. It needs Debian, micromamba and npm.
+DEPS ?= $(CURDIR)/.deps
+compat: build
+	internal/compat/clients/setup "$(DEPS)"
+	$(GO) test ./internal/compat/clients -count=1 -v -tandem="$(CURDIR)/bin/tandem" -deps="$(DEPS)"
 
 bench: build
 	cd bench && $(GO) run . $(BENCH)

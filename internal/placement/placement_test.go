@@ -32,7 +32,6 @@ func locator(t *testing.T, scheme, fleet string) placement.Locator {
 
 // Each line of owners.txt is a real client's answer: the scheme, a line number
 // in fleets.txt, and a base-36 node index for each line of keys.txt.
-// "make compat" asks the clients again.
 func TestAgreesWithRecordedClients(t *testing.T) {
 	keys, fleets := lines(t, "keys.txt"), lines(t, "fleets.txt")
 	unchecked := slices.DeleteFunc(placement.Names(), func(name string) bool { return name == "gomemcache" })
