@@ -75,6 +75,9 @@ func (s *Server) endWait(client uint64, err error) bool {
 func (c *conn) serveWaiters() {
 	room, origin := &c.server.waiting, c.tx.Origin
 	for q, w := room.next(); w != nil; q, w = room.next() {
+		if c.server.cluster != nil && c.turnsAway(q, w) {
+			continue
+		}
 		c.tx.Select(w.db)
 		c.tx.Origin.Client = w.conn.wire.ID
 		c.tx.LockShards(c.server.shards(&w.request))

@@ -37,8 +37,10 @@ type conn struct {
 	noTouch    bool // reads do not count as uses
 	monitoring bool
 
-	inScript bool // a script's command is running
-	modal    bool // see modeChanged
+	inScript    bool   // a script's command is running
+	readsCopies bool   // READONLY
+	stopWaiting func() // ends the last WAIT
+	modal       bool   // see modeChanged
 	// takesPushes and subscribed show other goroutines how to send to c.
 	takesPushes, subscribed atomic.Bool
 	transaction             *transaction
@@ -97,6 +99,9 @@ func (c *conn) Serve(in []byte) (consumed int) {
 // Close implements wire.Handler.
 func (c *conn) Close() {
 	c.server.waiting.forget(c.wire.ID)
+	if c.stopWaiting != nil {
+		c.stopWaiting()
+	}
 	c.dropUnsent()
 	c.leaveModes()
 }

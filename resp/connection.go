@@ -66,6 +66,9 @@ func databaseArg(arg []byte) (int, error) {
 
 func (c *conn) selectDB(r *request) error {
 	db, err := databaseArg(r.args[1])
+	if db != 0 {
+		err = c.server.onlyStandalone("SELECT")
+	}
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,11 @@ func (c *conn) dispatch(r *request) bool {
 			return finished
 		}
 	}
+	if c.server.cluster != nil {
+		if run, finished := c.route(r); !run {
+			return finished
+		}
+	}
 	if c.modal && c.intercept(r) {
 		return true
 	}

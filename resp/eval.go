@@ -176,6 +176,9 @@ func (c *conn) runScript(r *request, s *script.Script) error {
 	if readOnly && declaresWrites {
 		return replyError("ERR Can not execute a script with write flag using *_ro command.")
 	}
+	if s.Flags&script.NoCluster != 0 && c.server.cluster != nil {
+		return replyError("ERR Can not run script on cluster, 'no-cluster' flag is set.")
+	}
 	run := &c.loop.script
 	run.conn, run.readOnly = c, readOnly || s.Flags&script.NoWrites != 0
 	run.full = !run.readOnly && s.Flags&script.AllowOOM == 0 && (c.tx.MakeRoom(0) != nil || c.nested && c.transaction.full)

@@ -141,6 +141,8 @@ func (h *scriptRun) refusal(r *request) error {
 		return replyError("ERR Write commands are not allowed from read-only scripts.")
 	case h.full && !h.wrote && flags&grows != 0:
 		return errOutOfMemory
+	case c.server.cluster != nil:
+		return h.clusterRefusal(r)
 	}
 	return nil
 }

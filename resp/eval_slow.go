@@ -116,6 +116,7 @@ func (c *conn) moveOffLoop(r *request) error {
 	standIn.setUser(c.user)
 	standIn.db, standIn.resp3, standIn.slow = c.db, c.resp3, slow
 	standIn.labels, standIn.noTouch = c.labels, c.noTouch
+	standIn.readsCopies = c.readsCopies
 	if c.tracker != nil {
 		borrowed := *c.tracker
 		standIn.tracker = &borrowed

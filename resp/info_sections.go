@@ -31,25 +31,16 @@ func (s *Server) declareInfo() {
 	s.addInfo("stats", s.scripts.statsInfo)
 	s.addInfo("stats", s.pubSubInfo)
 	s.addInfo("stats", s.trackingInfo)
-	s.addInfo("replication", func(i *info) {
-		i.text("role", s.role())
-		i.int("connected_slaves", 0)
-		i.int("master_repl_offset", 0)
-	})
+	s.addInfo("replication", s.replicationInfo)
 	s.addInfo("CPU", cpuInfo)
 	s.addInfo("modules", func(*info) {})
 	s.addInfo("commandstats", s.commandStatsInfo)
 	s.addInfo("errorstats", s.errorStatsInfo)
 	s.addInfo("latencystats", s.latencyStatsInfo)
 	s.addInfo("memcached", s.memcachedInfo)
-	s.addInfo("cluster", func(i *info) { i.int("cluster_enabled", 0) })
+	s.addInfo("cluster", s.clusterInfo)
 	s.addInfo("keyspace", keyspaceInfo)
 }
-
-// mode and role are as HELLO, INFO and ROLE give them.
-
-func (*Server) mode() string { return "standalone" }
-func (*Server) role() string { return "master" }
 
 func (s *Server) serverInfo(i *info) {
 	now := s.engine.Timeline().Now()

@@ -153,6 +153,9 @@ func (c *conn) renameKey(from, to engine.Key, replace bool) (bool, error) {
 }
 
 func (c *conn) move(r *request) error {
+	if err := c.server.onlyStandalone("MOVE"); err != nil {
+		return err
+	}
 	db, err := databaseArg(r.args[2])
 	if err != nil {
 		return err
@@ -183,6 +186,9 @@ func (c *conn) copyKey(r *request) (err error) {
 		default:
 			err = errSyntax
 		}
+	}
+	if err == nil && db != c.db {
+		err = c.server.onlyStandalone("Copying to another database")
 	}
 	if err != nil {
 		return err
@@ -224,12 +230,18 @@ func (c *conn) storeCopy(k engine.Key, it engine.Item) (err error) {
 }
 
 func (c *conn) dbSize(*request) error {
-	c.integer(c.tx.Len())
+	if c.server.hasStrays() {
+		c.countListed(func([]byte) bool { return true })
+	} else {
+		c.integer(c.tx.Len())
+	}
 	return nil
 }
 
 func (c *conn) randomKey(*request) error {
-	if key, ok := c.tx.RandomKey(nil); ok {
+	if c.server.hasStrays() {
+		c.anyListed()
+	} else if key, ok := c.tx.RandomKey(nil); ok {
 		c.bulk(key)
 	} else {
 		c.null()
@@ -253,6 +265,9 @@ func (c *conn) flush(r *request, first, last int) error {
 }
 
 func (c *conn) swapDB(r *request) error {
+	if err := c.server.onlyStandalone("SWAPDB"); err != nil {
+		return err
+	}
 	first, firstErr := databaseArg(r.args[1])
 	second, secondErr := databaseArg(r.args[2])
 	switch {

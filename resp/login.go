@@ -113,7 +113,7 @@ func (c *conn) describeServer() {
 	c.intField("proto", protocolVersion(c.resp3))
 	c.intField("id", int64(c.wire.ID))
 	c.textField("mode", c.server.mode())
-	c.textField("role", c.server.role())
+	c.textField("role", roleOf(c.server.self(), "replica"))
 	c.bulkString("modules")
 	c.array(0)
 }
@@ -131,6 +131,7 @@ func (c *conn) reset(*request) error {
 	c.noTouch = false
 	c.wire.SetSpared(false)
 	c.useDatabase(0)
+	c.readsCopies = false
 	c.setProtocol(false)
 	c.relabel(func(l *labels) { l.name = "" })
 	c.setUser(c.server.auth.Admit(c.peer()))

@@ -35,14 +35,6 @@ func (c *conn) time(*request) error {
 	return nil
 }
 
-func (c *conn) role(*request) error {
-	c.array(3)
-	c.bulkString(c.server.role())
-	c.integer(0)
-	c.array(0)
-	return nil
-}
-
 func (c *conn) shutdown(r *request) error {
 	var save, noSave, abort bool
 	for _, option := range r.args[1:] {

@@ -107,7 +107,7 @@ func (c *conn) listKeys(o scanOptions, withCursor bool) {
 		count := min(step, o.count)
 		var piece []byte
 		o.cursor = uint64(c.tx.Scan(engine.Cursor(o.cursor), count, func(it engine.Item) {
-			if o.matches(it.Key()) && (o.kind == nil || is(o.kind, it.Kind().String())) {
+			if o.matches(it.Key()) && (o.kind == nil || is(o.kind, it.Kind().String())) && c.server.lists(it.Key()) {
 				piece = redcon.AppendBulk(piece, it.Key())
 				found++
 			}

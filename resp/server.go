@@ -28,6 +28,7 @@ type Server struct {
 	engine   *engine.Engine
 	auth     *auth.Authority
 	commands *table
+	cluster  *membership // nil when standalone
 	waiting  waitingRoom
 
 	// IDs serves ID.NEXT. A cluster replaces it, to assign the machine field.

@@ -78,11 +78,11 @@ func (c *conn) parseSort(r *request) (q sortQuery, err error) {
 			if args = args[1:]; bytes.IndexByte(args[0], '*') < 0 {
 				q.unsorted = true
 			} else {
-				q.by, err = args[0], c.checkSortPattern(r, "BY")
+				q.by, err = args[0], c.checkSortPattern(r, "BY", args[0])
 			}
 		case len(args) > 1 && is(option, "get"):
 			args = args[1:]
-			q.gets, err = append(q.gets, args[0]), c.checkSortPattern(r, "GET")
+			q.gets, err = append(q.gets, args[0]), c.checkSortPattern(r, "GET", args[0])
 		default:
 			err = errSyntax
 		}
@@ -91,11 +91,11 @@ func (c *conn) parseSort(r *request) (q sortQuery, err error) {
 }
 
 // checkSortPattern refuses a pattern that could name keys that the request may not read.
-func (c *conn) checkSortPattern(r *request, option string) error {
+func (c *conn) checkSortPattern(r *request, option string, pattern []byte) error {
 	if !c.user.MayReadAllKeys(r.command.identity()) {
 		return replyError("ERR " + option + " option of SORT denied due to insufficient ACL permissions.")
 	}
-	return nil
+	return c.checkPatternSlot(r, option, pattern)
 }
 
 // lookUp returns what a pattern names for an element: the element for "#", or

@@ -38,6 +38,7 @@ func families() []family {
 		{"transactions", auth.Transaction, transactionCommands()},
 		{"scripting", auth.Scripting, scriptCommands()},
 		{"pubsub", 0, pubSubCommands()},
+		{"cluster", 0, clusterCommands()},
 
 		{"connection", auth.Connection, slices.Concat(connectionCommands(), loginCommands(), clientCommands())},
 		{"generic", auth.Keyspace, objectCommands()},

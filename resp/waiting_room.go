@@ -84,7 +84,7 @@ func (room *waitingRoom) enter(tx *engine.Tx, w *waiter, keys []engine.Key, kind
 
 func (q *waitQueue) first() *waiter { return q.waiters.Front().Value.(*waiter) }
 
-// markReady is called with the shard of q's key locked.
+// markReady has q's key looked at. A writer calls it with the key's shard locked.
 func (room *waitingRoom) markReady(q *waitQueue) {
 	room.mu.Lock()
 	defer room.mu.Unlock()

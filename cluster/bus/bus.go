@@ -35,6 +35,8 @@ type Identity struct {
 	Cluster string
 	Node    topology.ID
 	Addr    string
+	// Lease must be the same on all nodes, or one could be replaced while it serves.
+	Lease time.Duration
 }
 
 type hello struct {
@@ -129,6 +131,8 @@ func (b *Bus) greet(c *Conn) (serve func(*Conn), err error) {
 			return b.self, fmt.Errorf("node %s speaks bus protocol %d, and this node %d", h.From.Node, h.Protocol, protocol)
 		case h.From.Cluster != b.self.Cluster && !discovering:
 			return b.self, fmt.Errorf("node %s belongs to another cluster, %s, and not to %s", h.From.Node, h.From.Cluster, b.self.Cluster)
+		case h.From.Lease != b.self.Lease:
+			return b.self, fmt.Errorf("node %s has a lease of %s, and the cluster one of %s", h.From.Node, h.From.Lease, b.self.Lease)
 		case h.To != "" && h.To != b.self.Node:
 			return b.self, fmt.Errorf("this is node %s, and not %s", b.self.Node, h.To)
 		}

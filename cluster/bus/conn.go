@@ -80,6 +80,12 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+// IsRefusal reports whether err is the other end's decision, and no accident.
+func IsRefusal(err error) bool {
+	_, refused := errors.AsType[Refusal](err)
+	return refused || errors.Is(err, ErrWrongSecret)
+}
+
 type answer[T any] struct {
 	Value   T
 	Refusal Refusal `json:",omitzero"`

@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -33,12 +32,9 @@ type response struct {
 	Leader  raft.ServerAddress `json:",omitzero"`
 }
 
-var errNoLeader = errors.New("the cluster has no leader; a majority of its voters must be up")
-
 func (p *Plane) serve(c *bus.Conn) {
 	for {
-		var refusal bus.Refusal
-		if err := bus.Answer(c, p.answer); err != nil && !errors.As(err, &refusal) {
+		if err := bus.Answer(c, p.answer); err != nil && !bus.IsRefusal(err) {
 			return
 		}
 	}
@@ -85,10 +81,9 @@ func (c *caller) call(ctx context.Context, req request) (answer response, refuse
 		}
 	}
 	if err == nil && answer.Version == 0 {
-		err = errNoLeader
+		err = topology.ErrNoLeader
 	}
-	var refusal bus.Refusal
-	return answer, errors.As(err, &refusal), err
+	return answer, bus.IsRefusal(err), err
 }
 
 func (c *caller) connect(ctx context.Context) (err error) {
@@ -98,7 +93,7 @@ func (c *caller) connect(ctx context.Context) (err error) {
 	}
 	c.hangup()
 	if address == "" {
-		return errNoLeader
+		return topology.ErrNoLeader
 	}
 	c.address = address
 	c.conn, err = dialRaftAddress(ctx, c.plane.config.Bus, address, controlService)
@@ -150,7 +145,7 @@ func (p *Plane) Propose(ctx context.Context, cmd topology.Command) (*topology.St
 		select {
 		case c = <-p.proposals:
 		case <-ctx.Done():
-			return nil, errNoLeader
+			return nil, topology.ErrNoLeader
 		}
 		answer, refused, err := c.call(ctx, request{Command: &cmd})
 		p.proposals <- c
@@ -160,7 +155,7 @@ func (p *Plane) Propose(ctx context.Context, cmd topology.Command) (*topology.St
 		case refused:
 			return nil, err
 		case !Pause(ctx, p.config.tick()):
-			return nil, fmt.Errorf("%w (last attempt: %v)", errNoLeader, err)
+			return nil, fmt.Errorf("%w (last attempt: %v)", topology.ErrNoLeader, err)
 		}
 	}
 }

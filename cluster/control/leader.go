@@ -17,7 +17,8 @@ import (
 // A reign is one term of this node's leadership.
 type reign struct {
 	*Plane
-	term uint64
+	term   uint64
+	starts uint32 // how many processes had been admitted before it
 
 	mu       sync.Mutex
 	contacts map[topology.ID]*contact
@@ -60,6 +61,7 @@ func (p *Plane) lead(ctx context.Context) {
 	if p.raft.Barrier(0).Error() != nil {
 		return
 	}
+	r.starts = p.State().Starts
 	// The last nodes of a cluster to stop have no majority left to record their
 	// grace. A leader that may be following such a stop grants it to everyone.
 	resting := p.State().Select(func(n *topology.Node) bool { return n.Health == topology.Resting })
@@ -116,7 +118,7 @@ func (r *reign) contact(n *topology.Node) *contact {
 	c := r.contacts[n.ID]
 	if c == nil || c.boot != n.Boot {
 		// A process that started during this reign is owed no patience.
-		c = &contact{boot: n.Boot, last: time.Now(), heard: c != nil}
+		c = &contact{boot: n.Boot, last: time.Now(), heard: n.Machine > r.starts}
 		r.contacts[n.ID] = c
 	}
 	return c

@@ -50,6 +50,9 @@ type Timing struct {
 func (t Timing) election() time.Duration { return t.Lease / 7 }
 func (t Timing) renewal() time.Duration  { return t.Lease / 12 }
 
+// Beat is how often a primary measures its replicas' lag.
+func (t Timing) Beat() time.Duration { return t.Lease / 24 }
+
 // tick paces the leader's checks and every retry.
 func (t Timing) tick() time.Duration { return t.Lease / 48 }
 

@@ -7,6 +7,7 @@
 package route
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -44,6 +45,7 @@ type Gate struct {
 	self      topology.ID
 	timeline  *expiry.Timeline
 	listeners []func(lost slot.Set)
+	lapse     *time.Timer
 
 	mu      sync.Mutex // a leaf
 	waiting []func()
@@ -52,10 +54,14 @@ type Gate struct {
 // NewGate returns a gate that serves nothing until it has a View and a lease.
 func NewGate(self topology.ID, timeline *expiry.Timeline) *Gate {
 	g := &Gate{self: self, timeline: timeline}
-	g.view.Store(&view{View: View{State: &topology.State{}}, owners: new(owners)})
+	g.view.Store(&view{View: View{State: &topology.State{}, Strays: true}, owners: new(owners)})
 	g.lease.Store(int64(timeline.Now()))
+	g.lapse = time.AfterFunc(math.MaxInt64, func() { g.announce(g.view.Load().Slots) })
 	return g
 }
+
+// Close stops the watch on the lease.
+func (g *Gate) Close() { g.lapse.Stop() }
 
 // Serves is the quick form of Route: it reports whether the verdict is Serve.
 // now must have been read after the request arrived.
@@ -163,13 +169,21 @@ func (g *Gate) Holds(key []byte) bool {
 }
 
 // OnChange has listen called after each new View, with the slots that have just
-// left it. Call it before the node starts. listen must not block.
+// left it, and with all of its slots when the lease runs out. Call it before the
+// node starts. listen must not block.
 func (g *Gate) OnChange(listen func(lost slot.Set)) { g.listeners = append(g.listeners, listen) }
+
+func (g *Gate) announce(lost slot.Set) {
+	for _, listen := range g.listeners {
+		listen(lost)
+	}
+}
 
 // Extend lets the node serve until the given time.
 func (g *Gate) Extend(until time.Time) {
 	// Read in this order, a pause between the two clocks only shortens the lease.
 	now := g.timeline.Now()
+	g.lapse.Reset(time.Until(until))
 	if lapsed := g.lease.Swap(int64(now.Add(time.Until(until).Milliseconds()))); lapsed <= int64(now) {
 		g.wake()
 	}

@@ -61,8 +61,5 @@ func (g *Gate) Publish(next View) {
 	}
 	g.view.Store(v)
 	g.wake()
-	lost := old.Slots.Minus(next.Slots)
-	for _, listen := range g.listeners {
-		listen(lost)
-	}
+	g.announce(old.Slots.Minus(next.Slots))
 }

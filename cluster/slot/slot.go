@@ -15,6 +15,9 @@ func Of(key []byte) Slot {
 	return Slot(crc16(tag(key)) % Count)
 }
 
+// HasTag reports whether only a part of key decides its slot.
+func HasTag(key []byte) bool { return len(tag(key)) < len(key) }
+
 // tag returns what lies between the first '{' and the next '}', or the whole
 // key if that is missing or empty.
 func tag(key []byte) []byte {

@@ -12,6 +12,9 @@ import (
 // MaxNodes is the most members a cluster can have.
 const MaxNodes = 1024
 
+// ErrNoLeader means that a Command could not be put to the cluster in time.
+var ErrNoLeader = errors.New("the cluster has no leader; a majority of its voters must be up")
+
 // An Op says what a Command does.
 type Op string
 
@@ -49,6 +52,7 @@ type Start struct {
 	Join    bool   // it may be added if it is not a member
 	Replica bool   // if added, it backs up a primary
 	Kept    uint64 // the Lineage of the data it holds, or 0
+	KeptBy  uint64 // the Boot of the process that left that data
 }
 
 // A Copy is a replica's data, as of one Lineage.
@@ -139,7 +143,7 @@ func (s *State) start(id ID, boot uint64, start Start) error {
 		if n, err = s.add(id, start); err != nil {
 			return err
 		}
-	case !n.IsPrimary() || start.Kept != n.Lineage:
+	case !n.IsPrimary() || start.Kept != n.Lineage || start.KeptBy != n.Boot:
 		s.void(n)
 		if heir := s.heir(n); heir != nil && heir.InSync {
 			s.promote(heir)

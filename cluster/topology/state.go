@@ -157,3 +157,11 @@ type Status struct {
 	Voters  []ID
 	Leased  bool // whether Self may serve now
 }
+
+// A Link is one node's end of a replication stream.
+type Link struct {
+	Peer   ID
+	Offset uint64        // bytes that the replica is known to have applied
+	Behind uint64        // bytes that the primary has queued beyond that
+	Lag    time.Duration // since the replica last had everything
+}

@@ -57,9 +57,7 @@ func (f *monitorFlags) attach(l *launch) error {
 func listenHTTP(l *launch, addresses []string, admitsRemote bool) (listeners []net.Listener, err error) {
 	defer func() {
 		if err != nil {
-			for _, listener := range listeners {
-				_ = listener.Close()
-			}
+			closeAll(listeners)
 		}
 	}()
 	var bound []net.Addr

@@ -37,7 +37,7 @@ type part interface {
 
 // parts lists the optional pieces, in the order in which they are attached.
 func parts() []part {
-	return []part{&persistFlags{}, &upstreamFlags{}, &monitorFlags{}}
+	return []part{&persistFlags{}, &clusterFlags{}, &upstreamFlags{}, &monitorFlags{}}
 }
 
 type serveCommand struct {
@@ -70,6 +70,12 @@ type launch struct {
 	// monitored is where parts that are attached before monitoring offer their status.
 	monitored monitor.Options
 
+	// stopping ends when the process is asked to stop, and failed receives if a part must stop it.
+	stopping context.Context
+	failed   <-chan error
+	// beforeDraining, if set, runs when the server is to stop, while it still serves.
+	beforeDraining func()
+
 	starts []func(*server.Server) error
 	stops  []func() error
 }
@@ -96,7 +102,7 @@ func (l *launch) announce(name string, addrs []net.Addr) {
 func (c *serveCommand) Run(ctx context.Context, out console) (err error) {
 	// Neither a closed terminal nor a dead reader of the log is a reason to lose the cache.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
-	l := &launch{flags: c, log: c.Process.logger(out.Err)}
+	l := &launch{stopping: ctx, flags: c, log: c.Process.logger(out.Err)}
 	options, err := c.storeOptions()
 	if err != nil {
 		return err
@@ -224,9 +230,13 @@ func (l *launch) serve(ctx context.Context) error {
 		go func() { served <- srv.Serve() }()
 		select {
 		case err = <-served:
+		case err = <-l.failed:
 		case <-ctx.Done():
 		}
 		l.log.Info("stopping")
+		if l.beforeDraining != nil {
+			l.beforeDraining()
+		}
 	}
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), server.DrainTime)
 	defer cancel()

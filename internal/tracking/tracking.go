@@ -216,6 +216,16 @@ func writerOf(tx *engine.Tx, change *engine.Change) uint64 {
 	return tx.Origin.Client
 }
 
+// InvalidateAll tells every client to drop all that it has cached.
+func (t *Table) InvalidateAll() {
+	tx := t.engine.NewTx()
+	tx.LockAll()
+	defer tx.Unlock()
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	t.invalidateAll()
+}
+
 func (t *Table) invalidateAll() {
 	for _, c := range t.clients {
 		c.Invalidate(nil)

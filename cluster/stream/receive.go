@@ -1,0 +1,59 @@
+// Package stream copies a store, or some of its slots, to another node and then
+// keeps the copy in step. Replication and slot moves both rest on it.
+//
+// Items and changes enter one queue under their shard's lock, so the records of
+// any key arrive in the order in which they were true.
+package stream
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"github.com/tandemcache/tandem/cluster/bus"
+)
+
+// A frame is a little-endian header and then whole records of package snapshot.
+// The receiver answers one that has a mark with the mark's 8 bytes.
+//
+//	offset  size  field
+//	0       8     mark: a position in the stream that this frame reaches, or 0
+//	8       8     Note.Vouched
+//	16      8     Note.Sealed
+const headerSize = 24
+
+// A Note goes with a mark. Both fields are versions of the cluster's state, or 0.
+type Note struct {
+	// Vouched: by this version, the sender's slots held no worthless keys.
+	Vouched uint64
+	// Sealed: the sender has stopped serving, for a move that this version has.
+	Sealed uint64
+}
+
+var errShortFrame = errors.New("a frame of the stream is too short")
+
+// Receive passes records to apply, and calls reached before it acknowledges a
+// mark. It returns when the connection or either of them fails.
+func Receive(c *bus.Conn, apply func(records []byte) error, reached func(mark uint64, note Note) error) error {
+	for {
+		frame, err := c.Receive()
+		if err != nil {
+			return err
+		}
+		if len(frame) < headerSize {
+			return errShortFrame
+		}
+		if err := apply(frame[headerSize:]); err != nil {
+			return err
+		}
+		mark := binary.LittleEndian.Uint64(frame)
+		if mark == 0 {
+			continue
+		}
+		if err := reached(mark, Note{binary.LittleEndian.Uint64(frame[8:]), binary.LittleEndian.Uint64(frame[16:])}); err != nil {
+			return err
+		}
+		if err := c.Send(frame[:8]); err != nil {
+			return err
+		}
+	}
+}
