@@ -12,55 +12,70 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/gomodule/redigo/redis"
 
 	"github.com/tandemcache/tandem/cluster/topology"
 )
 
 const (
 	pollInterval = 25 * time.Millisecond
+	// replyTimeout allows for an election, since a change is answered once Raft has it.
+	replyTimeout = 15 * time.Second
 	// shortID is how many digits of a node's ID are shown.
 	shortID = 8
 	// leastID is how many digits name a node.
 	leastID = 4
 )
 
-// A Client operates a cluster through one of its nodes.
+// A Client operates a cluster through one of its nodes. It sends nothing twice,
+// since a second failover would undo the first.
 type Client struct {
-	options redis.Options
-	node    *redis.Client
+	address string
+	options []redis.DialOption
 	out     io.Writer
+	conn    redis.Conn // nil until needed, and after a failure
 }
 
-// New returns a client for the node that options lead to. Progress goes to out.
-func New(options redis.Options, out io.Writer) *Client {
-	options.Protocol, options.DisableIdentity, options.DialerRetries, options.ContextTimeoutEnabled = 2, true, 1, true
-	options.MaxRetries = -1 // a second failover would undo the first
-	c := &Client{options: options, out: out}
-	c.node = c.dial(options.Addr)
-	return c
-}
-
-func (c *Client) dial(addr string) *redis.Client {
-	options := c.options
-	options.Addr = addr
-	return redis.NewClient(&options)
+// New returns a client for the node at a RESP address. Progress goes to out.
+func New(address string, out io.Writer, options ...redis.DialOption) *Client {
+	return &Client{address: address, options: options, out: out}
 }
 
 // Close closes the connection.
-func (c *Client) Close() error { return c.node.Close() }
+func (c *Client) Close() {
+	if c.conn != nil {
+		_ = c.conn.Close() // nothing is in flight
+		c.conn = nil
+	}
+}
+
+func (c *Client) do(ctx context.Context, command string, args ...any) (reply any, err error) {
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+	defer cancel()
+	if c.conn == nil {
+		conn, err := redis.DialContext(ctx, "tcp", c.address, append(slices.Clip(c.options), redis.DialReadTimeout(replyTimeout))...)
+		if err != nil {
+			return nil, err
+		}
+		c.conn = conn
+	}
+	if reply, err = redis.DoContext(c.conn, ctx, command, args...); c.conn.Err() != nil {
+		c.Close()
+	}
+	return reply, err
+}
 
 // Status returns the node's view of the cluster.
 func (c *Client) Status(ctx context.Context) (status topology.Status, err error) {
-	text, err := c.node.Do(ctx, "CLUSTER", "STATUS").Text()
+	text, err := redis.Bytes(c.do(ctx, "CLUSTER", "STATUS"))
 	if err == nil {
-		err = json.Unmarshal([]byte(text), &status)
+		err = json.Unmarshal(text, &status)
 	}
 	if err == nil && status.State == nil {
 		err = errors.New("it has not joined a cluster yet")
 	}
 	if err != nil {
-		err = fmt.Errorf("%s: %w", c.options.Addr, err)
+		err = fmt.Errorf("%s: %w", c.address, err)
 	}
 	return status, err
 }
@@ -171,7 +186,7 @@ func (c *Client) find(ctx context.Context, name string) (*topology.Node, error) 
 
 // change sends a subcommand of CLUSTER, and waits for its effect.
 func (c *Client) change(ctx context.Context, done func(topology.Status) bool, words ...any) (topology.Status, error) {
-	if err := c.node.Do(ctx, append([]any{"CLUSTER"}, words...)...).Err(); err != nil {
+	if _, err := c.do(ctx, "CLUSTER", words...); err != nil {
 		return topology.Status{}, err
 	}
 	status, err := c.follow(ctx, done)

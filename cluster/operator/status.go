@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/gomodule/redigo/redis"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tandemcache/tandem/cluster/topology"
@@ -73,11 +74,13 @@ func (c *Client) countKeys(ctx context.Context, nodes []*topology.Node) []string
 		asking.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, countTimeout)
 			defer cancel()
-			node := c.dial(n.RESP())
-			if count, err := node.DBSize(ctx).Result(); err == nil {
+			node := New(n.RESP(), c.out, c.options...)
+			defer node.Close()
+			count, err := redis.Int64(node.do(ctx, "DBSIZE"))
+			if err == nil {
 				counts[i] = strconv.FormatInt(count, 10)
 			}
-			return node.Close()
+			return err
 		})
 	}
 	_ = asking.Wait() // a node that does not answer has a dash

@@ -98,7 +98,7 @@ func (r *rig) add(flags ...string) *node {
 		*binary, "--cluster", "--cluster-secret", "the secret of a trial", "--dir", filepath.Join(n.dir, "data"), "--maxmemory", "1gb",
 		"--port", port(0), "--memcache-port", port(1), "--cluster-port", port(2), "--http-port", "0",
 	}, flags)
-	n.operator = operator.New(redis.Options{Addr: n.resp}, io.Discard)
+	n.operator = operator.New(n.resp, io.Discard)
 	n.client = redis.NewClient(&redis.Options{Addr: n.resp, MaxRetries: -1, DialerRetries: 1, ReadTimeout: giveUp, ContextTimeoutEnabled: true})
 	r.nodes = append(r.nodes, n)
 	r.Cleanup(n.dispose)
@@ -130,7 +130,8 @@ func (n *node) dispose() {
 	if n.process != nil {
 		n.kill()
 	}
-	_, _ = n.operator.Close(), n.client.Close()
+	n.operator.Close()
+	_ = n.client.Close()
 	log := n.log()
 	for _, sign := range []string{"panic", "internal fault", "DATA RACE", "fatal error"} {
 		if bytes.Contains(log, []byte(sign)) {

@@ -8,8 +8,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
+	"github.com/gomodule/redigo/redis"
 
 	"github.com/tandemcache/tandem/cluster/operator"
 )
@@ -31,25 +30,23 @@ type clusterAccess struct {
 	Timeout  time.Duration `default:"10m" env:"-" placeholder:"TIME" help:"How long to wait for the cluster (${default})."`
 }
 
-func (a *clusterAccess) operate(ctx context.Context, out console, do func(context.Context, *operator.Client) error) (err error) {
+func (a *clusterAccess) operate(ctx context.Context, out console, do func(context.Context, *operator.Client) error) error {
 	if _, _, err := net.SplitHostPort(a.Server); err != nil {
 		return fmt.Errorf("--server: %q is not HOST:PORT", a.Server)
 	}
 	if a.Timeout <= 0 {
 		return errors.New("--timeout must be above 0")
 	}
-	// A change is answered once Raft has it, which may take an election.
-	options := redis.Options{Addr: a.Server, Username: a.User, Password: a.Password, ReadTimeout: 15 * time.Second}
-	if a.TLS || a.Trust != (clientTLS{}) {
-		if options.TLSConfig, err = a.Trust.config(); err != nil {
-			return err
-		}
+	secure, err := a.Trust.config()
+	if err != nil {
+		return err
 	}
-	logging.Disable() // whatever the Redis client would log comes back as an error
 	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
 	defer cancel()
-	client := operator.New(options, out.Out)
-	return errors.Join(do(ctx, client), client.Close())
+	client := operator.New(a.Server, out.Out, redis.DialUsername(a.User), redis.DialPassword(a.Password),
+		redis.DialUseTLS(a.TLS || a.Trust != clientTLS{}), redis.DialTLSConfig(secure))
+	defer client.Close()
+	return do(ctx, client)
 }
 
 type clusterStatus struct {
