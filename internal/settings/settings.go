@@ -81,21 +81,28 @@ var errDuplicate = errors.New("duplicate parameter")
 func (t *Table) Set(changes ...Pair) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var seen []string
-	var prepared []func()
+	failed := func(change Pair, err error) error {
+		return refusal(fmt.Sprintf("CONFIG SET failed (possibly related to argument '%s') - %v", change.Name, err))
+	}
+	// As in Redis, a bad name is reported before any bad value.
+	var chosen []Setting
 	for _, change := range changes {
 		s, known := t.byName[strings.ToLower(change.Name)]
 		if !known {
 			return refusal(fmt.Sprintf("Unknown option or number of arguments for CONFIG SET - '%.128s'", change.Name))
 		}
-		apply, err := s.Prepare(change.Value)
-		if slices.Contains(seen, s.Name) {
-			err = errDuplicate
+		if slices.ContainsFunc(chosen, func(earlier Setting) bool { return earlier.Name == s.Name }) {
+			return failed(change, errDuplicate)
 		}
+		chosen = append(chosen, s)
+	}
+	var prepared []func()
+	for i, change := range changes {
+		apply, err := chosen[i].Prepare(change.Value)
 		if err != nil {
-			return refusal(fmt.Sprintf("CONFIG SET failed (possibly related to argument '%s') - %v", change.Name, err))
+			return failed(change, err)
 		}
-		seen, prepared = append(seen, s.Name), append(prepared, apply)
+		prepared = append(prepared, apply)
 	}
 	for _, apply := range prepared {
 		apply()
