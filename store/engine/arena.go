@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"sync/atomic"
+	"unsafe"
 )
 
 const (
@@ -92,13 +93,33 @@ func (a *arena) grow() pageID {
 	return pageID(a.pageCount.Add(pagesPerChunk) - pagesPerChunk)
 }
 
+// These use address arithmetic because indexing a pointer to an array checks it
+// for nil by loading its first byte. The starts of chunks and pages all fall in
+// the same few cache sets, so that load would nearly always miss.
+
 func (a *arena) page(id pageID) *page {
-	return &a.chunks[id/pagesPerChunk%maxChunks].pages[id%pagesPerChunk]
+	pages := unsafe.Pointer(a.chunks[id/pagesPerChunk%maxChunks].pages)
+	return (*page)(unsafe.Add(pages, uintptr(id%pagesPerChunk)*unsafe.Sizeof(page{})))
 }
 
-// from returns the memory from at to the end of its chunk.
-func (a *arena) from(at address) []byte {
-	return a.chunks[at>>chunkBits%maxChunks].memory[at%chunkSize:]
+func (a *arena) at(at address) unsafe.Pointer {
+	return unsafe.Add(unsafe.Pointer(a.chunks[at>>chunkBits%maxChunks].memory), at%chunkSize)
 }
 
-func (a *arena) bytes(id pageID) []byte { return a.from(id.start())[:pageSize] }
+// pointer converts any address, even a wrong one, for use as a hint.
+func (a *arena) pointer(at address) uintptr {
+	return uintptr(unsafe.Pointer(a.chunks[at>>chunkBits%maxChunks].memory)) + uintptr(at%chunkSize)
+}
+
+func (a *arena) record(at address) *record { return (*record)(a.at(at)) }
+func (a *arena) table(id pageID) *table    { return (*table)(a.at(id.start())) }
+func (a *arena) bytes(id pageID) []byte    { return unsafe.Slice((*byte)(a.at(id.start())), pageSize) }
+
+func (t *table) bucket(b uint) *bucket {
+	return (*bucket)(unsafe.Add(unsafe.Pointer(t), b%bucketsPerPage*cacheLine))
+}
+
+// region returns the memory of the pages that share a huge page.
+func (a *arena) region(r int) []byte {
+	return unsafe.Slice((*byte)(a.at(pageID(r*pagesPerRegion).start())), pagesPerRegion*pageSize)
+}

@@ -79,8 +79,6 @@ func (b *bucket) set(slot uint, tag uint8, at address) {
 // possible buckets.
 type table [bucketsPerPage]bucket
 
-func (t *table) bucket(b uint) *bucket { return &t[b%bucketsPerPage] }
-
 // insert adds an entry, moving at most one other to make room. It fails only
 // when the table is nearly full.
 func (t *table) insert(hash uint64, at address) bool {
@@ -91,6 +89,7 @@ func (t *table) insert(hash uint64, at address) bool {
 	}
 	for _, b := range [...]uint{home, other} {
 		full := t.bucket(b)
+		t.prefetchAlternatives(b)
 		for slot := range uint(bucketSlots) {
 			if movedTag := full.tag(slot); t.bucket(otherBucket(b, movedTag)).put(movedTag, full.address(slot)) {
 				full.set(slot, tag, at)

@@ -148,7 +148,7 @@ func (c *checker) checkShard(sh *shard) int64 {
 		heap += sp.objects.charged
 		garbage += sp.garbage
 	}
-	c.equal("shard garbage", sh.garbage.Load(), garbage)
+	c.equal("shard garbage", sh.garbage, garbage)
 	return heap
 }
 

@@ -16,6 +16,9 @@ func (tx *Tx) reserve(sp *space, q queue, size int) Item {
 	at := id.start() + address(pg.used)
 	pg.used += int32(size)
 	pg.fresh = true
+	// The unlock would wait for writes to cold memory, so warm it for the next item.
+	next := at + address(size)
+	tx.prefetchRange(next+cacheLine, next+cacheLine+address(min(size, maxShortValue)))
 	return tx.item(sp, at)
 }
 
@@ -47,7 +50,9 @@ func (tx *Tx) seal(sp *space, id pageID) {
 // rate publishes how much compacting a sealed page would gain.
 func (tx *Tx) rate(id pageID, pg *page) {
 	if pg.garbage < pg.used {
-		pg.waste.Store(pg.garbage * pageSize / pg.used)
+		if waste := pg.garbage * pageSize / pg.used &^ (wasteUnit - 1); waste != pg.waste.Load() {
+			pg.waste.Store(waste)
+		}
 		return
 	}
 	pg.waste.Store(pageSize)
@@ -66,7 +71,11 @@ func (tx *Tx) freeEmptied(id pageID) {
 
 func (sp *space) addGarbage(bytes int64) {
 	sp.garbage += bytes
-	sp.shard.garbage.Add(bytes)
+	sh := sp.shard
+	// Publishing is a locked instruction, so it waits for a change that matters.
+	if sh.garbage += bytes; sh.garbage&^(wasteUnit-1) != sh.roughGarbage.Load() {
+		sh.roughGarbage.Store(sh.garbage &^ (wasteUnit - 1))
+	}
 }
 
 // place appends a record for key to q. The value is still to be written, and

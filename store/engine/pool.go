@@ -183,7 +183,7 @@ func (p *pool) releaseRegion(r, keep int) (more bool) {
 	defer p.mu.Unlock()
 	free := p.warm.regions[r] | p.cold.regions[r]
 	if p.warm.regions[r] != 0 && (free == wholeRegion || r == 0 && free|1 == wholeRegion) {
-		release(p.arena.from(pageID(r * pagesPerRegion).start())[:pagesPerRegion*pageSize])
+		release(p.arena.region(r))
 		p.warm.setRegion(r, 0)
 		p.cold.setRegion(r, free)
 	}

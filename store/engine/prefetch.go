@@ -10,15 +10,6 @@ const BatchSize = 32
 // follows on by itself through a longer one.
 const itemLines = 3
 
-func (a *arena) table(id pageID) *table {
-	return (*table)(unsafe.Pointer((*[pageSize]byte)(a.from(id.start()))))
-}
-
-// pointer converts any address, even a wrong one, for use as a hint.
-func (a *arena) pointer(at address) uintptr {
-	return uintptr(unsafe.Pointer(a.chunks[at>>chunkBits%maxChunks].memory)) + uintptr(at%chunkSize)
-}
-
 // Prefetch starts loading the index entries and items of keys in the selected
 // database, so that their cache misses overlap. Use it on up to BatchSize keys
 // just before working on them.
@@ -94,6 +85,23 @@ func prefetchLine(p uintptr) {
 // prefetchBucket starts loading the home bucket of hash.
 func (tx *Tx) prefetchBucket(sp *space, hash uint64) {
 	prefetchLine(tx.arena.pointer(sp.indexPage(hash).start() + address(homeOf(hash)*cacheLine)))
+}
+
+// prefetchAlternatives starts loading the buckets that the entries of b could move to.
+func (t *table) prefetchAlternatives(b uint) {
+	var hints [bucketSlots]uintptr
+	for slot := range uint(bucketSlots) {
+		hints[slot] = uintptr(unsafe.Pointer(t.bucket(otherBucket(b, t.bucket(b).tag(slot)))))
+	}
+	prefetch(hints[:], 1)
+}
+
+// prefetchRange starts loading the memory from one address up to another in its chunk.
+func (tx *Tx) prefetchRange(from, to address) {
+	if from < to {
+		hint := [1]uintptr{tx.arena.pointer(from)}
+		prefetch(hint[:], int(to-from+cacheLine-1)/cacheLine)
+	}
 }
 
 // eachRecord visits scattered records, prefetching so many lines of each.

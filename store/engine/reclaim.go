@@ -3,11 +3,12 @@ package engine
 // How much of a log page must be dead for it to be compacted. Copying costs
 // the live bytes, so the less there is to gain, the greater the need must be.
 const (
-	idleWaste    = pageSize / 2  // at any time
-	evictWaste   = pageSize / 6  // rather than evict
-	lastResort   = pageSize / 32 // when nothing may be evicted
-	handStride   = 32            // pages that the compactor compares at a time
-	reservedPart = 16            // of the limit is kept for garbage if writes can be refused
+	idleWaste    = pageSize / 2      // at any time
+	evictWaste   = pageSize * 5 / 32 // rather than evict
+	lastResort   = pageSize / 32     // when nothing may be evicted
+	wasteUnit    = pageSize / 32     // to which published figures are rounded
+	handStride   = 32                // pages that the compactor compares at a time
+	reservedPart = 16                // of the limit is kept for garbage if writes can be refused
 
 	// minShardBytes lets a shard keep its index and open pages when the limit
 	// is lowered further than its number of shards was chosen for.
@@ -88,7 +89,7 @@ func (tx *Tx) makeRoom(bytes int64) error {
 // garbage is the memory that compaction could win back.
 func (e *Engine) garbage() (bytes int64) {
 	for i := range e.shards {
-		bytes += e.shards[i].garbage.Load()
+		bytes += e.shards[i].roughGarbage.Load()
 	}
 	return bytes
 }
@@ -201,7 +202,13 @@ type resident struct {
 func (tx *Tx) survey(sp *space, id pageID, wanted func(Item) bool) []resident {
 	tx.residents = tx.residents[:0]
 	end := id.start() + address(tx.arena.page(id).used)
-	for at := id.start(); at < end; {
+	for at, loaded := id.start(), id.start(); at < end; {
+		// Each record leads to the next, so their cache misses would not overlap.
+		const ahead = 2 << 10
+		if loaded < min(at+ahead/2, end) {
+			tx.prefetchRange(max(loaded, at), min(at+ahead, end))
+			loaded = at + ahead
+		}
 		it := tx.item(sp, at)
 		at += address(it.r.size())
 		if it.r.kind() < kindFragment && wanted(it) {

@@ -73,8 +73,6 @@ const (
 
 var le = binary.LittleEndian
 
-func (a *arena) record(at address) *record { return (*record)(a.from(at)) }
-
 // span returns n bytes that begin offset bytes into the record.
 func (r *record) span(offset, n int) []byte { return unsafe.Slice(&r[0], offset+n)[offset:] }
 

@@ -18,12 +18,13 @@ type shard struct {
 	// spaces changes under mu. It is atomic so that Prefetch may look without.
 	spaces [Databases]atomic.Pointer[space]
 
-	cas, casEnd uint64 // the tokens that this shard has leased
-	counters    Counters
-	ghost       ghost
-	judge       eviction.Judge
-	garbage     atomic.Int64 // dead bytes in log pages
-	watches     watchTable
+	cas, casEnd  uint64 // the tokens that this shard has leased
+	counters     Counters
+	ghost        ghost
+	judge        eviction.Judge
+	garbage      int64        // dead bytes in log pages
+	roughGarbage atomic.Int64 // the same, rounded down, for readers without the lock
+	watches      watchTable
 
 	_ [cacheLine]byte
 }
