@@ -10,6 +10,8 @@ type request struct {
 	args    [][]byte     // the name first
 	keys    []engine.Key // the declared keys, in the order of the declaration
 	size    int          // bytes on the wire
+	// membersFetched is a hint from prefetchMembers to itself.
+	membersFetched bool
 }
 
 // resolve finds the command for r.args and hashes its keys, which it appends to

@@ -104,6 +104,7 @@ func lengthCommand(kind engine.Kind) func(*conn, *request) error {
 func removeCommand(kind engine.Kind) func(*conn, *request) error {
 	return func(c *conn, r *request) error {
 		return c.update(r.keys[0], kind, func(ed *collection.Editor) error {
+			c.prefetchMembers(r, &ed.Collection)
 			before := ed.Len()
 			for _, key := range r.args[2:] {
 				ed.Remove(key)
@@ -122,6 +123,7 @@ func lookupCommand(kind engine.Kind, answer func(c *conn, e collection.Entry, fo
 		if err != nil {
 			return err
 		}
+		c.prefetchMembers(r, &all)
 		mark := len(c.w.Out)
 		if r.command.arity < 0 {
 			c.array(len(r.args) - 2)
@@ -183,7 +185,9 @@ func (c *conn) entry(e collection.Entry, form entryForm) bool {
 
 // tooLarge reports whether the output has passed what all clients may hold.
 // Entries are copied into it, so every loop over them must ask.
-func (c *conn) tooLarge() bool { return int64(len(c.w.Out)) > c.server.hub.Budget.Load() }
+func (c *conn) tooLarge() bool {
+	return len(c.w.Out) > MinClientBudget && int64(len(c.w.Out)) > c.server.hub.Budget.Load()
+}
 
 // endReply takes back the reply that began at mark if it was cut short.
 func (c *conn) endReply(mark int) error {

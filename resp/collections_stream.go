@@ -4,7 +4,7 @@ import "github.com/tandemcache/tandem/store/collection"
 
 const (
 	// streamFrom is the size, in a collection's own bytes, from which a reply is
-	// sent in steps. streamStep is the output of one step.
+	// sent in steps, which lets such commands count as quick. streamStep is the output of one step.
 	streamFrom = 256 << 10
 	streamStep = 128 << 10
 	// chunksPerStep bounds a step that finds only expired fields.

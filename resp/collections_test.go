@@ -9,6 +9,7 @@ import (
 
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/transcript"
+	"github.com/tandemcache/tandem/internal/wire"
 )
 
 func TestRepliesPastTheBudgetAreRefusedAndTakeNothing(t *testing.T) {
@@ -92,14 +93,14 @@ func collectionLoads() []collectionLoad {
 	return []collectionLoad{
 		{"hash", "HSET k field:%[1]d value:%[1]d", "HGETALL k", map[string][]string{
 			"HGET": {"HGET k field:%d"}, "HSET": {"HSET k field:%d other:%[1]d"},
-			"HDEL+HINCRBY": {"HDEL k field:%d", "HINCRBY k field:%d 5"},
+			"HDEL+HINCRBY": {"HDEL k field:%d", "HINCRBY k field:%d 5"}, "HMGET": {"HMGET k field:%d x y"},
 		}},
 		{"set", "SADD k member:%d", "SMEMBERS k", map[string][]string{
 			"SISMEMBER": {"SISMEMBER k member:%d"}, "SPOP+SADD": {"SPOP k", "SADD k member:%d"}, "SREM+SADD": {"SREM k member:%d", "SADD k member:%d"},
 		}},
 		{"zset", "ZADD k %[1]d member:%[1]d", "ZRANGE k 3 -3 REV WITHSCORES", map[string][]string{
 			"ZSCORE": {"ZSCORE k member:%d"}, "ZRANK": {"ZRANK k member:%d"}, "ZINCRBY": {"ZINCRBY k 3.5 member:%d"},
-			"ZRANGEBYSCORE": {"ZRANGEBYSCORE k %d +inf WITHSCORES LIMIT 0 10"},
+			"ZRANGEBYSCORE": {"ZRANGEBYSCORE k %d +inf WITHSCORES LIMIT 0 10"}, "ZREM+ZADD": {"ZREM k member:%d", "ZADD k %[1]d member:%[1]d"},
 		}},
 		{"list", "RPUSH k element:%d", "LRANGE k 0 -1", map[string][]string{
 			"LINDEX": {"LINDEX k %d"}, "LPUSH+RPOP": {"LPUSH k element:%d", "RPOP k"}, "LRANGE": {"LRANGE k -10 -1"},
@@ -124,7 +125,7 @@ func pipeline(formats []string, n, size int) []byte {
 func TestCollectionCommandsDoNotAllocate(t *testing.T) {
 	const rounds = 200
 	for _, load := range collectionLoads() {
-		for _, size := range []int{10, 1000} {
+		for _, size := range []int{10, 5000} {
 			rig := transcript.NewRig(t)
 			c := dial(t, rig, newTestServer(t, rig, auth.Config{}))
 			c.Send(pipeline([]string{load.fill}, size, size))
@@ -137,4 +138,25 @@ func TestCollectionCommandsDoNotAllocate(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAStalledSubscriberNeverHoldsUpThePublisher(t *testing.T) {
+	rig := transcript.NewRig(t)
+	s := newTestServer(t, rig, auth.Config{})
+	publisher, stalled, reading := dial(t, rig, s), dial(t, rig, s), dial(t, rig, s)
+	stalled.do("SUBSCRIBE news")
+	reading.do("SUBSCRIBE news")
+	stalled.Window = 0
+	const size = 1 << 20
+	request := encode("PUBLISH news " + strings.Repeat("m", size))
+	for sent := 0; sent < wire.MaxPushBacklog+4*size; sent += size {
+		publisher.Send(request)
+		if reply, message := publisher.Receive(), reading.Receive(); len(reply) == 0 || len(message) < size {
+			t.Fatalf("after %d bytes, the publisher got %q and the other subscriber %d bytes", sent, reply, len(message))
+		}
+	}
+	if !stalled.Closed() || reading.Closed() {
+		t.Errorf("closed: the stalled subscriber %v, the other %v", stalled.Closed(), reading.Closed())
+	}
+	publisher.expect("PUBLISH news m", ":1\r\n")
 }

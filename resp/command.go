@@ -16,6 +16,7 @@ type command struct {
 	// categories lists the ACL categories that do not follow from flags.
 	categories auth.Category
 	keys       []keyRange
+	members    memberRange
 	// findKeys, if set, returns a keyAt for each key that depends on an option.
 	findKeys func(args [][]byte) []keyRange
 	// access, if set, returns what the options add to the access of every key.

@@ -11,31 +11,31 @@ func hashCommands() []command {
 	const hash = engine.KindHash
 	return []command{
 		{
-			name: "hset", arity: -4, flags: writes | grows | fast, keys: oneKey(writeKey), run: (*conn).hset,
+			name: "hset", arity: -4, flags: writes | grows | fast, keys: oneKey(writeKey), members: memberRange{2, 2}, run: (*conn).hset,
 			syntax: "key field value [field value ...]", summary: "Sets fields of a hash.",
 		},
 		{
-			name: "hmset", arity: -4, flags: writes | grows | fast, keys: oneKey(writeKey), run: (*conn).hset,
+			name: "hmset", arity: -4, flags: writes | grows | fast, keys: oneKey(writeKey), members: memberRange{2, 2}, run: (*conn).hset,
 			syntax: "key field value [field value ...]", summary: "Is an old form of HSET that answers OK.",
 		},
 		{
-			name: "hsetnx", arity: 4, flags: writes | grows | fast, keys: oneKey(writeKey), run: (*conn).hsetNX,
+			name: "hsetnx", arity: 4, flags: writes | grows | fast, keys: oneKey(writeKey), members: memberRange{2, 2}, run: (*conn).hsetNX,
 			syntax: "key field value", summary: "Sets a field unless it exists.",
 		},
 		{
-			name: "hget", arity: 3, flags: reads | fast, keys: oneKey(readKey), run: lookupCommand(hash, answerValue),
+			name: "hget", arity: 3, flags: reads | fast, keys: oneKey(readKey), members: memberRange{2, 1}, run: lookupCommand(hash, answerValue),
 			syntax: "key field", summary: "Returns the value of a field.",
 		},
 		{
-			name: "hmget", arity: -3, flags: reads | fast, keys: oneKey(readKey), run: lookupCommand(hash, answerValue),
+			name: "hmget", arity: -3, flags: reads | fast, keys: oneKey(readKey), members: memberRange{2, 1}, run: lookupCommand(hash, answerValue),
 			syntax: "key field [field ...]", summary: "Returns the values of several fields.",
 		},
 		{
-			name: "hexists", arity: 3, flags: reads | fast, keys: oneKey(inspectKey), run: lookupCommand(hash, answerFound),
+			name: "hexists", arity: 3, flags: reads | fast, keys: oneKey(inspectKey), members: memberRange{2, 1}, run: lookupCommand(hash, answerFound),
 			syntax: "key field", summary: "Says whether a field exists.",
 		},
 		{
-			name: "hstrlen", arity: 3, flags: reads | fast, keys: oneKey(inspectKey), run: lookupCommand(hash, answerLength),
+			name: "hstrlen", arity: 3, flags: reads | fast, keys: oneKey(inspectKey), members: memberRange{2, 1}, run: lookupCommand(hash, answerLength),
 			syntax: "key field", summary: "Returns the length of a field's value.",
 		},
 		{
@@ -43,23 +43,23 @@ func hashCommands() []command {
 			syntax: "key", summary: "Returns the number of fields.",
 		},
 		{
-			name: "hdel", arity: -3, flags: writes | fast, keys: oneKey(writeKey), run: removeCommand(hash),
+			name: "hdel", arity: -3, flags: writes | fast, keys: oneKey(writeKey), members: memberRange{2, 1}, run: removeCommand(hash),
 			syntax: "key field [field ...]", summary: "Deletes fields.",
 		},
 		{
-			name: "hgetall", arity: 2, flags: reads, keys: oneKey(readKey), run: wholeCommand(hash, showKey|showValue, (*reply).mapOf),
+			name: "hgetall", arity: 2, flags: reads | quick, keys: oneKey(readKey), run: wholeCommand(hash, showKey|showValue, (*reply).mapOf),
 			syntax: "key", summary: "Returns all fields and their values.",
 		},
 		{
-			name: "hkeys", arity: 2, flags: reads, keys: oneKey(readKey), run: wholeCommand(hash, showKey, (*reply).array),
+			name: "hkeys", arity: 2, flags: reads | quick, keys: oneKey(readKey), run: wholeCommand(hash, showKey, (*reply).array),
 			syntax: "key", summary: "Returns all fields.",
 		},
 		{
-			name: "hvals", arity: 2, flags: reads, keys: oneKey(readKey), run: wholeCommand(hash, showValue, (*reply).array),
+			name: "hvals", arity: 2, flags: reads | quick, keys: oneKey(readKey), run: wholeCommand(hash, showValue, (*reply).array),
 			syntax: "key", summary: "Returns all values.",
 		},
 		{
-			name: "hincrby", arity: 4, flags: writes | grows | fast, keys: oneKey(readWriteKey), run: (*conn).hincrBy,
+			name: "hincrby", arity: 4, flags: writes | grows | fast, keys: oneKey(readWriteKey), members: memberRange{2, 2}, run: (*conn).hincrBy,
 			syntax: "key field increment", summary: "Adds to the integer in a field.",
 		},
 		{
@@ -92,6 +92,7 @@ func (c *conn) hset(r *request) error {
 		return arityError(r.command)
 	}
 	return c.update(r.keys[0], engine.KindHash, func(ed *collection.Editor) error {
+		c.prefetchMembers(r, &ed.Collection)
 		before := ed.Len()
 		for i := 2; i < len(r.args); i += 2 {
 			ed.Put(collection.Entry{Key: r.args[i], Value: r.args[i+1]})
@@ -107,6 +108,7 @@ func (c *conn) hset(r *request) error {
 
 func (c *conn) hsetNX(r *request) error {
 	return c.update(r.keys[0], engine.KindHash, func(ed *collection.Editor) error {
+		c.prefetchMembers(r, &ed.Collection)
 		c.flag(!ed.Has(r.args[2]) && ed.Put(collection.Entry{Key: r.args[2], Value: r.args[3]}))
 		return nil
 	}, "hset")
@@ -116,6 +118,7 @@ func (c *conn) hsetNX(r *request) error {
 // "0" if it has none. The field keeps its deadline.
 func (c *conn) rewriteField(r *request, next func(old []byte) ([]byte, error)) error {
 	return c.update(r.keys[0], engine.KindHash, func(ed *collection.Editor) error {
+		c.prefetchMembers(r, &ed.Collection)
 		old, found := ed.Get(r.args[2])
 		if !found {
 			old.Value = append(c.loop.scratch[:0], '0')

@@ -30,7 +30,7 @@ func listCommands() []command {
 			syntax: "key index", summary: "Returns an element of a list.",
 		},
 		{
-			name: "lrange", arity: 4, flags: reads, keys: oneKey(readKey), run: (*conn).lrange,
+			name: "lrange", arity: 4, flags: reads | quick, keys: oneKey(readKey), run: (*conn).lrange,
 			syntax: "key start stop", summary: "Returns a range of a list.",
 		},
 		{
@@ -50,7 +50,7 @@ func listCommands() []command {
 			syntax: "key count element", summary: "Removes the elements that equal one given.",
 		},
 		{
-			name: "ltrim", arity: 4, flags: writes, keys: oneKey(writeKey), run: (*conn).ltrim,
+			name: "ltrim", arity: 4, flags: writes | quick, keys: oneKey(writeKey), run: (*conn).ltrim,
 			syntax: "key start stop", summary: "Keeps only a range of a list.",
 		},
 	}

@@ -21,9 +21,13 @@ func (p *reply) status(s string)       { p.w.Out = redcon.AppendString(p.w.Out, 
 func (p *reply) errorLine(text string) { p.w.Out = redcon.AppendError(p.w.Out, text) }
 func (p *reply) integer(n int64)       { p.w.Out = redcon.AppendInt(p.w.Out, n) }
 func (p *reply) count(n int)           { p.integer(int64(n)) }
-func (p *reply) bulk(b []byte)         { p.w.Out = redcon.AppendBulk(p.w.Out, b) }
 func (p *reply) bulkString(s string)   { p.w.Out = redcon.AppendBulkString(p.w.Out, s) }
 func (p *reply) array(n int)           { p.w.Out = redcon.AppendArray(p.w.Out, n) }
+
+func (p *reply) bulk(b []byte) {
+	p.header('$', len(b))
+	p.w.Out = append(append(p.w.Out, b...), '\r', '\n')
+}
 
 // raw appends bytes that are already encoded.
 func (p *reply) raw(encoded string) { p.w.Out = append(p.w.Out, encoded...) }

@@ -25,11 +25,11 @@ func setCommands() []command {
 	}
 	return []command{
 		{
-			name: "sadd", arity: -3, flags: writes | grows | fast, keys: oneKey(writeKey), run: (*conn).sadd,
+			name: "sadd", arity: -3, flags: writes | grows | fast, keys: oneKey(writeKey), members: memberRange{2, 1}, run: (*conn).sadd,
 			syntax: "key member [member ...]", summary: "Adds members to a set.",
 		},
 		{
-			name: "srem", arity: -3, flags: writes | fast, keys: oneKey(writeKey), run: removeCommand(set),
+			name: "srem", arity: -3, flags: writes | fast, keys: oneKey(writeKey), members: memberRange{2, 1}, run: removeCommand(set),
 			syntax: "key member [member ...]", summary: "Removes members from a set.",
 		},
 		{
@@ -37,15 +37,15 @@ func setCommands() []command {
 			syntax: "key", summary: "Returns the number of members of a set.",
 		},
 		{
-			name: "sismember", arity: 3, flags: reads | fast, keys: oneKey(inspectKey), run: lookupCommand(set, answerFound),
+			name: "sismember", arity: 3, flags: reads | fast, keys: oneKey(inspectKey), members: memberRange{2, 1}, run: lookupCommand(set, answerFound),
 			syntax: "key member", summary: "Says whether a set has a member.",
 		},
 		{
-			name: "smismember", arity: -3, flags: reads | fast, keys: oneKey(readKey), run: lookupCommand(set, answerFound),
+			name: "smismember", arity: -3, flags: reads | fast, keys: oneKey(readKey), members: memberRange{2, 1}, run: lookupCommand(set, answerFound),
 			syntax: "key member [member ...]", summary: "Says which of several members a set has.",
 		},
 		{
-			name: "smembers", arity: 2, flags: reads, keys: oneKey(readKey), run: wholeCommand(set, showKey, (*reply).setOf),
+			name: "smembers", arity: 2, flags: reads | quick, keys: oneKey(readKey), run: wholeCommand(set, showKey, (*reply).setOf),
 			syntax: "key", summary: "Returns all members of a set.",
 		},
 		{
@@ -79,6 +79,7 @@ func setCommands() []command {
 
 func (c *conn) sadd(r *request) error {
 	return c.update(r.keys[0], engine.KindSet, func(ed *collection.Editor) error {
+		c.prefetchMembers(r, &ed.Collection)
 		before := ed.Len()
 		for _, member := range r.args[2:] {
 			ed.Put(collection.Entry{Key: member})

@@ -11,17 +11,17 @@ func sortedSetCommands() []command {
 	const zset = engine.KindSortedSet
 	return []command{
 		{
-			name: "zadd", arity: -4, flags: writes | grows | fast, keys: oneKey(writeKey),
+			name: "zadd", arity: -4, flags: writes | grows | fast, keys: oneKey(writeKey), members: memberRange{3, 2},
 			run:    func(c *conn, r *request) error { return c.zadd(r, zaddOptions{}) },
 			syntax: "key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]", summary: "Adds members to a sorted set, or changes their scores.",
 		},
 		{
-			name: "zincrby", arity: 4, flags: writes | grows | fast, keys: oneKey(readWriteKey),
+			name: "zincrby", arity: 4, flags: writes | grows | fast, keys: oneKey(readWriteKey), members: memberRange{3, 2},
 			run:    func(c *conn, r *request) error { return c.zadd(r, zaddOptions{increment: true}) },
 			syntax: "key increment member", summary: "Adds to a member's score.",
 		},
 		{
-			name: "zrem", arity: -3, flags: writes | fast, keys: oneKey(writeKey), run: removeCommand(zset),
+			name: "zrem", arity: -3, flags: writes | fast, keys: oneKey(writeKey), members: memberRange{2, 1}, run: removeCommand(zset),
 			syntax: "key member [member ...]", summary: "Removes members from a sorted set.",
 		},
 		{
@@ -29,19 +29,19 @@ func sortedSetCommands() []command {
 			syntax: "key", summary: "Returns the number of members of a sorted set.",
 		},
 		{
-			name: "zscore", arity: 3, flags: reads | fast, keys: oneKey(readKey), run: lookupCommand(zset, answerScore),
+			name: "zscore", arity: 3, flags: reads | fast, keys: oneKey(readKey), members: memberRange{2, 1}, run: lookupCommand(zset, answerScore),
 			syntax: "key member", summary: "Returns a member's score.",
 		},
 		{
-			name: "zmscore", arity: -3, flags: reads | fast, keys: oneKey(readKey), run: lookupCommand(zset, answerScore),
+			name: "zmscore", arity: -3, flags: reads | fast, keys: oneKey(readKey), members: memberRange{2, 1}, run: lookupCommand(zset, answerScore),
 			syntax: "key member [member ...]", summary: "Returns the scores of several members.",
 		},
 		{
-			name: "zrank", arity: -3, flags: reads | fast, keys: oneKey(readKey), run: (*conn).zrank,
+			name: "zrank", arity: -3, flags: reads | fast, keys: oneKey(readKey), members: memberRange{2, 2}, run: (*conn).zrank,
 			syntax: "key member [WITHSCORE]", summary: "Returns a member's position, from the lowest score.",
 		},
 		{
-			name: "zrevrank", arity: -3, flags: reads | fast, keys: oneKey(readKey), run: (*conn).zrank,
+			name: "zrevrank", arity: -3, flags: reads | fast, keys: oneKey(readKey), members: memberRange{2, 2}, run: (*conn).zrank,
 			syntax: "key member [WITHSCORE]", summary: "Returns a member's position, from the highest score.",
 		},
 		{
@@ -123,6 +123,7 @@ func (c *conn) zadd(r *request, o zaddOptions) error {
 		event = "zincr"
 	}
 	return c.update(r.keys[0], engine.KindSortedSet, func(ed *collection.Editor) error {
+		c.prefetchMembers(r, &ed.Collection)
 		counted := 0
 		for i, given := range scores {
 			member := pairs[2*i+1]
@@ -157,6 +158,7 @@ func (c *conn) zrank(r *request) error {
 	if err != nil {
 		return err
 	}
+	c.prefetchMembers(r, &zset)
 	e, found := zset.Get(r.args[2])
 	if !found {
 		c.nullFor(withScore)

@@ -21,7 +21,7 @@ func sortedRangeCommands() []command {
 	const limit = " [LIMIT offset count]"
 	reader := func(name string, q rangeQuery, syntax, summary string) command {
 		return command{
-			name: name, arity: -4, flags: reads, keys: oneKey(readKey),
+			name: name, arity: -4, flags: reads | quick, keys: oneKey(readKey),
 			run:    func(c *conn, r *request) error { return c.zrange(r, q) },
 			syntax: "key " + syntax, summary: summary,
 		}

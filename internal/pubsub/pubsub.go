@@ -35,6 +35,9 @@ type Subscriber interface {
 // it to Deliver. It must not wait, and must copy what it keeps.
 type Relay func(channel, payload []byte, sharded bool)
 
+// keptFrame is the largest buffer that is used again.
+const keptFrame = 64 << 10
+
 type topic struct {
 	name        []byte
 	subscribers map[Subscriber]struct{}
@@ -42,7 +45,8 @@ type topic struct {
 
 // A Broker is safe for concurrent use. Its zero value is ready.
 type Broker struct {
-	relay atomic.Pointer[Relay]
+	relay  atomic.Pointer[Relay]
+	frames sync.Pool // of *[]byte
 
 	mu     sync.RWMutex
 	topics [Kinds]map[string]topic
@@ -89,12 +93,12 @@ func (b *Broker) Publish(channel, payload []byte, sharded bool) int {
 
 // Deliver sends a message to the subscribers on this node, and counts them.
 func (b *Broker) Deliver(channel, payload []byte, sharded bool) int {
-	var frame []byte
 	return b.route(channel, sharded, func(kind Kind, t topic) {
-		if frame == nil {
-			const framing = 96
-			frame = make([]byte, 0, framing+len(t.name)+len(channel)+len(payload))
+		buffer, _ := b.frames.Get().(*[]byte)
+		if buffer == nil {
+			buffer = new([]byte)
 		}
+		frame := *buffer
 		switch kind {
 		case Pattern:
 			frame = redcon.AppendBulk(append(frame[:0], "*4\r\n$8\r\npmessage\r\n"...), t.name)
@@ -107,6 +111,9 @@ func (b *Broker) Deliver(channel, payload []byte, sharded bool) int {
 		for s := range t.subscribers {
 			frame[0] = '*'
 			s.Receive(frame)
+		}
+		if *buffer = frame; cap(frame) <= keptFrame {
+			b.frames.Put(buffer)
 		}
 	})
 }

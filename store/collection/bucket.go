@@ -55,12 +55,25 @@ func (b *bucket) at(i int) (chunk, uint16) {
 	return b.inline[at:b.inline.next(at)], uint16(slot)
 }
 
+// tagged returns slots from the first that has tag on, if any does.
+func tagged(slots []byte, tag uint16) []byte {
+	// Four at a time: a subtraction borrows from the cleared offset only if the tags are equal.
+	const tags, ones, borrows = 0x0000ffff_0000ffff, 0x00000001_00000001, 0x80000000_80000000
+	for both := uint64(tag) * ones; len(slots) >= 4*slotSize; slots = slots[4*slotSize:] {
+		a, b := binary.LittleEndian.Uint64(slots)&tags^both, binary.LittleEndian.Uint64(slots[2*slotSize:])&tags^both
+		if ((a-ones)|(b-ones))&borrows != 0 {
+			break
+		}
+	}
+	for len(slots) >= slotSize && binary.LittleEndian.Uint16(slots) != tag {
+		slots = slots[slotSize:]
+	}
+	return slots
+}
+
 // find returns the number of the entry that has key, and that entry, or nil.
 func (b *bucket) find(key []byte, tag uint16) (int, chunk) {
-	for slots := b.slotBytes(b.slots); len(slots) >= slotSize; slots = slots[slotSize:] {
-		if binary.LittleEndian.Uint16(slots) != tag {
-			continue
-		}
+	for slots := tagged(b.slotBytes(b.slots), tag); len(slots) > 0; slots = tagged(slots[slotSize:], tag) {
 		if at := int(binary.LittleEndian.Uint16(slots[2:])); bytes.Equal(b.inline.key(at), key) {
 			return len(slots)/slotSize - 1, b.inline[at:b.inline.next(at)]
 		}

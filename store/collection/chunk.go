@@ -219,6 +219,13 @@ func (b *Bound) follows(c chunk, at int) bool {
 
 // search returns the offset of b in a sorted chunk and the number of entries before it.
 func (c chunk) search(b *Bound) (at, index int) {
+	for !b.KeyOnly && at < len(c) { // every entry has an order, which settles most comparisons
+		next := c.next(at)
+		if binary.LittleEndian.Uint64(c[next-1-orderSize:]) >= b.Order {
+			break
+		}
+		at, index = next, index+1
+	}
 	for at < len(c) && b.follows(c, at) {
 		at, index = c.next(at), index+1
 	}

@@ -9,6 +9,8 @@ const (
 	// leafSize bounds a leaf, unless it holds a single larger entry.
 	leafSize = 1024
 	fanout   = 32
+	// Nodes with fewer entries than coldNode are too many to stay in the processor's cache.
+	coldNode = 4096
 	// nodeSize and treeSize are what the allocator spends on a node and a tree.
 	nodeSize = 64
 	treeSize = 80
@@ -69,6 +71,9 @@ func (n *node) firstLeaf() chunk {
 func (t *tree) search(b *Bound) (index int) {
 	n := &t.root
 	for len(n.children) > 0 {
+		if n.count < coldNode {
+			touchNodes(n.children)
+		}
 		later := n.children[1:]
 		child := sort.Search(len(later), func(i int) bool {
 			if later[i].lead != b.Order && !b.KeyOnly {
@@ -81,6 +86,7 @@ func (t *tree) search(b *Bound) (index int) {
 		}
 		n = &n.children[child]
 	}
+	touch(n.leaf)
 	_, within := n.leaf.search(b)
 	return index + within
 }
