@@ -38,6 +38,7 @@ func suites() []suite {
 		{"embedded", embeddedSuite},
 		{"snapshot", snapshotSuite},
 		{"stalls", stallsSuite},
+		{"huge", hugeSuite},
 		{"cluster", clusterSuite},
 	}
 }

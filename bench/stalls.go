@@ -69,36 +69,47 @@ func (s *session) measureGrowth(srv *server, unscaled int) ([]report.Line, error
 	}, nil
 }
 
-func (s *session) measureStalls(srv *server, data dataset) (lines []report.Line, err error) {
-	during := func(name string, work func() error) (took time.Duration) {
-		if err != nil {
-			return 0
-		}
-		start := time.Now()
-		var latencies load.Latencies
-		if latencies, err = srv.probe(work); err == nil {
-			line := tandemLine(name, latencies.Quantile(0.999).Seconds()*1000)
-			line.Note = fmt.Sprintf("%.2f; %.1f", slices.Max(latencies).Seconds()*1000, time.Since(start).Seconds())
-			lines = append(lines, line)
-		}
-		return time.Since(start)
+// Memory is given back in the background, so a probe outlasts the command that frees it.
+const aftermath = time.Second
+
+// A stallLog makes a line for each piece of work on a server. Its first error ends it.
+type stallLog struct {
+	srv   *server
+	lines []report.Line
+	err   error
+}
+
+func (l *stallLog) during(name string, work func() error) (took time.Duration) {
+	if l.err != nil {
+		return 0
 	}
-	// Memory is given back in the background, so the probe outlasts the command.
-	const aftermath = time.Second
+	start := time.Now()
+	var latencies load.Latencies
+	if latencies, l.err = l.srv.probe(work); l.err == nil {
+		line := tandemLine(name, latencies.Quantile(0.999).Seconds()*1000)
+		line.Note = fmt.Sprintf("%.2f; %.1f", slices.Max(latencies).Seconds()*1000, time.Since(start).Seconds())
+		l.lines = append(l.lines, line)
+	}
+	return time.Since(start)
+}
+
+func (s *session) measureStalls(srv *server, data dataset) ([]report.Line, error) {
+	stalls := stallLog{srv: srv}
+	during := stalls.during
 	during("nothing", func() error { time.Sleep(aftermath); return nil })
 	filling := during("index growth", func() error { return s.fill(srv, data) })
 	during("SCAN", func() error { return srv.scanAll(data.Keys) })
 	during("metadump", func() error { return srv.dumpAll(data.Keys) })
 	during("SAVE", func() error { return srv.await("SAVE", "+OK") })
 	during("FLUSHALL", func() error { defer time.Sleep(aftermath); return srv.await("FLUSHALL", "+OK") })
-	if err != nil {
-		return lines, err
+	if stalls.err != nil {
+		return stalls.lines, stalls.err
 	}
 
 	deadline := time.Now().Add(filling*3/2 + time.Second)
 	data.Prefix, data.fill = "due", calls(fmt.Sprint("SET {key} {value} PXAT ", deadline.UnixMilli()), respOK)
 	if err := errors.Join(s.fill(srv, data), srv.await("DBSIZE", fmt.Sprint(":", data.Keys))); err != nil {
-		return lines, err
+		return stalls.lines, err
 	}
 	time.Sleep(time.Until(deadline))
 	during("all expiring at once", func() error {
@@ -109,7 +120,7 @@ func (s *session) measureStalls(srv *server, data dataset) (lines []report.Line,
 			return nil
 		})
 	})
-	return lines, err
+	return stalls.lines, stalls.err
 }
 
 // probe times another client's requests for as long as work runs.
