@@ -19,12 +19,15 @@ type progress struct {
 
 func (p *progress) news(s topology.Status) (lines []string) {
 	left := 0
-	for _, m := range s.Moves {
+	for _, m := range p.moves {
 		left += slotsOf(m)
 	}
 	for _, m := range p.moves {
+		if s.Move(m.ID) != nil {
+			continue
+		}
+		left -= slotsOf(m)
 		switch to := s.Node(m.To); {
-		case s.Move(m.ID) != nil:
 		case to == nil || m.Handover && !to.IsPrimary() || !m.Handover && !m.Slots.Minus(to.Slots).Empty():
 			lines = append(lines, "abandoned "+describeMove(s.State, m))
 		case !m.Handover:

@@ -167,7 +167,7 @@ func TestLinearizableWhileSlotsMove(t *testing.T) {
 			}
 		})
 	}
-	for range 4 {
+	for range 12 {
 		visitor := r.add().awaitReady()
 		r.nodes[0].operate("remove", visitor.resp)
 		r.nodes[3].awaitReady().operate("failover", r.nodes[3].resp)
