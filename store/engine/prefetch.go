@@ -51,7 +51,7 @@ func (tx *Tx) Prefetch(keys []Key) {
 }
 
 // TickFor is Tick and Prefetch for a lone key, which has no others to overlap
-// with. It reads the clock while both of the key's buckets load, and the item's
+// with. It reads the clock while the key's buckets and lock load, and the item's
 // lines then arrive together, while the caller takes the lock.
 func (tx *Tx) TickFor(k Key) {
 	sp := tx.space(k)
@@ -63,6 +63,7 @@ func (tx *Tx) TickFor(k Key) {
 	first, second := t.bucket(home), t.bucket(otherBucket(home, tag))
 	hints := [2]uintptr{uintptr(unsafe.Pointer(first)), uintptr(unsafe.Pointer(second))}
 	prefetch(hints[:], 1)
+	prefetchToWrite(unsafe.Pointer(&sp.shard.mu))
 	tx.Tick()
 	_ = tx.prefetchItem(first, tag) || tx.prefetchItem(second, tag)
 }
@@ -85,6 +86,13 @@ func prefetchLine(p uintptr) {
 // prefetchBucket starts loading the home bucket of hash.
 func (tx *Tx) prefetchBucket(sp *space, hash uint64) {
 	prefetchLine(tx.arena.pointer(sp.indexPage(hash).start() + address(homeOf(hash)*cacheLine)))
+}
+
+// prefetchTotals starts loading what a write to sp adds to, if sp is a space.
+func prefetchTotals(sp *space) {
+	if sp != nil {
+		prefetchToWrite(unsafe.Pointer(&sp.deadlineSum))
+	}
 }
 
 // prefetchAlternatives starts loading the buckets that the entries of b could move to.

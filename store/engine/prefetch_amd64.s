@@ -23,3 +23,11 @@ line:
 
 done:
 	RET
+
+// func prefetchToWrite(address unsafe.Pointer)
+TEXT ·prefetchToWrite(SB), NOSPLIT, $0-8
+	MOVQ address+0(FP), AX
+
+	// PREFETCHW (AX), which the assembler does not know.
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08
+	RET

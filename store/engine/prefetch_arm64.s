@@ -22,3 +22,9 @@ line:
 
 done:
 	RET
+
+// func prefetchToWrite(address unsafe.Pointer)
+TEXT ·prefetchToWrite(SB), NOSPLIT, $0-8
+	MOVD address+0(FP), R0
+	PRFM (R0), PSTL1KEEP
+	RET

@@ -2,4 +2,7 @@
 
 package engine
 
-func prefetch([]uintptr, int) {}
+import "unsafe"
+
+func prefetch([]uintptr, int)        {}
+func prefetchToWrite(unsafe.Pointer) {}

@@ -9,24 +9,26 @@ import (
 
 const cacheLine = 64
 
-// A shard is one lock's worth of the keyspace. What a read needs comes first,
-// to share a cache line with the lock.
+// A shard is one lock's worth of the keyspace. Its lock's cache line moves from
+// core to core, so what operations write shares that line, and what they read
+// before locking does not.
 type shard struct {
-	mu      sync.Mutex
-	watched atomic.Int32 // entries in watches, readable without its lock
-	sampler *Sampler
 	// spaces changes under mu. It is atomic so that Prefetch may look without.
 	spaces [Databases]atomic.Pointer[space]
 
-	cas, casEnd  uint64 // the tokens that this shard has leased
-	counters     Counters
+	mu          sync.Mutex
+	watched     atomic.Int32 // entries in watches, readable without its lock
+	sampler     *Sampler
+	cas, casEnd uint64 // the tokens that this shard has leased
+	counters    Counters
+
 	ghost        ghost
 	judge        eviction.Judge
 	garbage      int64        // dead bytes in log pages
 	roughGarbage atomic.Int64 // the same, rounded down, for readers without the lock
 	watches      watchTable
 
-	_ [cacheLine]byte
+	_ [cacheLine + 8]byte // to a whole number of lines
 }
 
 // holdings sums the shard's items, and their bytes, over all databases.
@@ -47,18 +49,19 @@ type space struct {
 	db        int
 	// flushed is set once the space has left its shard for good. Whoever then
 	// comes across its pages may free them without the shard's lock.
-	flushed atomic.Bool
-
-	open       [queues]pageID // the log pages being filled
+	flushed    atomic.Bool
 	indexPages int
-	objects    objectTable
+	_          [16]byte // writes keep to the next cache line
 
+	open        [queues]pageID // the log pages being filled
 	items       int64
 	expiring    int64 // items with a deadline
 	deadlineSum int64 // seconds after the epoch, over those items
 	bytes       int64 // live records, chains and objects
 	garbage     int64
 	carried     [queues]int64 // chains and objects, by their item's queue
+
+	objects objectTable
 }
 
 // space returns the selected database's space for k, or nil if it has none.

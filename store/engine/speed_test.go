@@ -4,7 +4,14 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+	"unsafe"
 )
+
+func TestWritesKeepToTheirOwnCacheLines(t *testing.T) {
+	if size, writes := unsafe.Sizeof(shard{}), unsafe.Offsetof(space{}.open); unsafe.Sizeof(size) == 8 && (size%cacheLine != 0 || writes != cacheLine) {
+		t.Errorf("a shard takes %d bytes, and a space's totals start at %d", size, writes)
+	}
+}
 
 // batches runs work as a frontend does: on prefetched batches of random 20-byte keys.
 type batches struct {

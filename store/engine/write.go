@@ -9,6 +9,7 @@ func (tx *Tx) Set(k Key, value []byte, a Attrs) (Item, error) {
 	if err := tx.CheckWrite(k, len(value)); err != nil {
 		return Item{}, err
 	}
+	prefetchTotals(tx.space(k))
 	old, exists := tx.Peek(k)
 	sh := tx.shardOf(k)
 	hooked := tx.hooked(sh)
