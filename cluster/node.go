@@ -41,6 +41,8 @@ type Config struct {
 	Secret string
 	// Listeners are for the bus. The node closes them, unless Open fails.
 	Listeners []net.Listener
+	// Connect, if set, dials other nodes in place of TCP.
+	Connect func(ctx context.Context, network, addr string) (net.Conn, error)
 	// Address is what the node tells clients and peers.
 	Address topology.Address
 	// Join has the node added if it is no member. A new node without it founds a cluster.
@@ -130,6 +132,9 @@ func (n *Node) introduce(ctx context.Context) (err error) {
 	self := bus.Identity{Cluster: id.Cluster, Node: id.Node, Addr: n.config.Address.Bus(), Lease: n.config.Lease}
 	if n.bus, err = bus.New(self, n.config.Secret, n.log); err != nil {
 		return err
+	}
+	if n.config.Connect != nil {
+		n.bus.Connect = n.config.Connect
 	}
 	if seed != "" {
 		// A member needs no seed, but one that turns it away shows a mistake.

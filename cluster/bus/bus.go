@@ -48,6 +48,9 @@ type hello struct {
 
 // A Bus is one node's end of all its connections.
 type Bus struct {
+	// Connect opens the raw connections. It may be replaced before the first.
+	Connect func(ctx context.Context, network, addr string) (net.Conn, error)
+
 	self     Identity
 	tls      *tls.Config
 	log      *slog.Logger
@@ -66,7 +69,8 @@ func New(self Identity, secret string, log *slog.Logger) (*Bus, error) {
 		return nil, err
 	}
 	return &Bus{
-		self: self, tls: config, log: log,
+		Connect: new(net.Dialer).DialContext,
+		self:    self, tls: config, log: log,
 		services: map[Service]func(*Conn){"": func(*Conn) {}},
 		refusals: rate.Sometimes{Interval: time.Second},
 		heard:    map[topology.ID]string{},
@@ -165,7 +169,7 @@ func (b *Bus) Dial(ctx context.Context, node topology.ID, addr string, service S
 func (b *Bus) dial(ctx context.Context, node topology.ID, addr string, service Service) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	raw, err := b.Connect(ctx, "tcp", addr)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,216 @@
+package cluster_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tandemcache/tandem/cluster/route"
+	"github.com/tandemcache/tandem/cluster/slot"
+	"github.com/tandemcache/tandem/store/engine"
+)
+
+func TestGrowingAndShrinkingLosesNoWrite(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(2, 0)
+		r.fill()
+		for range 2 {
+			before := r.nodes[0].self().Slots
+			r.must(r.prepare().start())
+			stop := r.count()
+			r.settle()
+			stop()
+			if after := r.nodes[0].self().Slots; !after.Minus(before).Empty() || after.Len()-slot.Count/len(r.nodes) > 1 {
+				r.Fatalf("the first node went from %s to %s", before, after)
+			}
+		}
+		leaver, stop := r.nodes[0], r.count()
+		r.nodes[2].dial().expect("CLUSTER REMOVE "+string(leaver.id()), "+OK")
+		r.settle()
+		stop()
+		leaver.dial().expect("GET key1", "-MOVED...")
+		leaver.stop()
+		r.settle()
+		r.expectSurvivors(keyCount)
+		stored := int64(0)
+		for _, n := range r.running() {
+			stored += n.hub.Engine.NewTx().Len()
+		}
+		if stored != keyCount {
+			r.Errorf("the stores hold %d keys", stored)
+		}
+		r.must(leaver.start())
+		if err := <-leaver.Failed(); !strings.Contains(err.Error(), "--join") {
+			r.Errorf("a removed node's return: %v", err)
+		}
+	})
+}
+
+func TestSharesFollowMemoryLimits(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(1, 0)
+		large := r.prepare()
+		large.options.Limit *= 3
+		r.must(large.start())
+		r.settle()
+		if got := large.self().Slots.Len(); got != slot.Count*3/4 {
+			r.Errorf("it has %d slots", got)
+		}
+	})
+}
+
+// tagged is in the upper half of the slots, which a second node takes.
+const tagged = "{foo}"
+
+func attrsOf(n *node, name string) engine.Attrs {
+	tx, k := n.hub.Engine.NewTx(), n.hub.Engine.Key([]byte(name))
+	tx.Lock(k)
+	defer tx.Unlock()
+	it, found := tx.Peek(k)
+	if !found {
+		n.rig.Fatalf("%s lacks %s", n.host, name)
+	}
+	return it.Attrs()
+}
+
+func TestMovesAndReplicasCarryAllOfAnItem(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(1, 0)
+		c := r.nodes[0].dial()
+		c.expect("SET "+tagged+"s value EX 1000", "+OK")
+		c.expect("FLAGS.SET "+tagged+"s 77", ":1")
+		c.expect("RPUSH "+tagged+"l"+strings.Repeat(" element", 2000), ":2000")
+		want := attrsOf(r.nodes[0], tagged+"s")
+		r.grow(1, 2)
+		owner := r.nodes[1]
+		c = owner.dial()
+		c.expect("LPOP "+tagged+"l", "element")
+		c.expect("WAIT 1 0", ":1")
+		for _, n := range []*node{owner, r.replicaOf(owner)} {
+			if got := attrsOf(n, tagged+"s"); got != want {
+				r.Errorf("%s has %+v, want %+v", n.host, got, want)
+			}
+			c = n.dial()
+			c.expect("READONLY", "+OK")
+			c.expect("LLEN "+tagged+"l", ":1999")
+		}
+	})
+}
+
+// awaitSeal returns when source has stopped serving some slot that it still owns.
+func (r *rig) awaitSeal(source *node) (sealed slot.Slot) {
+	r.Helper()
+	r.await("a move is sealed", func() bool {
+		for _, m := range source.Gate().State().Moves {
+			sealed = m.Slots.Ranges()[0].First
+			verdict, _ := source.Gate().Route(sealed, source.hub.Engine.Timeline().Now())
+			if m.From == source.id() && verdict == route.Wait {
+				return true
+			}
+		}
+		return false
+	})
+	return sealed
+}
+
+func TestADeathInMidMove(t *testing.T) {
+	for _, victim := range []string{"source", "target", "leader"} {
+		t.Run(victim, func(t *testing.T) {
+			simulate(t, func(r *rig) {
+				r.grow(3, 0)
+				r.fill()
+				source, target := r.nodes[1], r.prepare()
+				r.must(target.start())
+				r.awaitSeal(source)
+				dead := map[string]*node{"source": source, "target": target, "leader": r.leader()}[victim]
+				dead.isolate()
+				time.Sleep(10 * latency) // for what was on its way
+				dead.kill()
+				// At most the keys of the slots that it had or was about to get are lost.
+				r.settle()
+				if found := r.survivors(); found < keyCount*6/10 || found == keyCount && dead != target {
+					r.Errorf("%d keys are left", found)
+				}
+				r.fill()
+				r.expectSurvivors(keyCount)
+			})
+		})
+	}
+}
+
+func TestAnAbortedMoveLeavesNothingBehind(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(3, 0)
+		r.fill()
+		source, target := r.nodes[1], r.prepare()
+		r.must(target.start())
+		r.awaitSeal(source)
+		heal := r.cut(source.host, target.host)
+		time.Sleep(lease)
+		c := r.roam()
+		for i := range keyCount {
+			if reply := c.do(fmt.Sprint("DEL key", i)); reply != ":1" {
+				r.Fatalf("key%d: %s", i, reply)
+			}
+		}
+		heal()
+		r.settle()
+		r.expectSurvivors(0)
+	})
+}
+
+func TestAFlushOfTheTargetSparesKeysOnTheirWay(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(1, 0)
+		r.fill()
+		target := r.prepare()
+		r.must(target.start())
+		r.await("keys arrive", func() bool { return target.hub.Engine.NewTx().Len() > 0 })
+		c := target.dial()
+		c.expect("DBSIZE", ":0")
+		c.expect("KEYS *", "*0")
+		c.expect("RANDOMKEY", "$-1")
+		c.expect("FLUSHALL", "+OK")
+		r.settle()
+		r.expectSurvivors(keyCount)
+	})
+}
+
+func TestSlotsStayWhereTheirKeysFit(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(1, 0)
+		c := r.nodes[0].dial()
+		c.expect("SETRANGE "+tagged+" 6000000 x", ":6000001")
+		small := r.prepare()
+		small.options.Limit = 20 << 20
+		r.must(small.start())
+		time.Sleep(lease)
+		c.expect("STRLEN "+tagged, ":6000001")
+		c.expect("DEL "+tagged, ":1")
+		r.settle()
+	})
+}
+
+func TestWaitersWatchersAndTrackersLearnOfAMove(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(1, 0)
+		first := r.nodes[0]
+		blocked, watcher, tracker := first.dial(), first.dial(), first.dial()
+		blocked.send("BLPOP " + tagged + " 0")
+		watcher.expect("WATCH "+tagged, "+OK")
+		tracker.send("HELLO 3")
+		tracker.send("CLIENT TRACKING ON")
+		tracker.send("GET " + tagged)
+		tracker.pipe.Receive()
+		r.grow(1, 0)
+		if reply := blocked.reply(); reply != "-MOVED 12182 n2:6380" {
+			r.Errorf("the blocked client got %s", reply)
+		}
+		watcher.expect("MULTI", "+OK")
+		watcher.expect("EXEC", "*-1")
+		if push := string(tracker.pipe.Receive()); push != ">2\r\n$10\r\ninvalidate\r\n_\r\n" {
+			r.Errorf("the tracking client got %q", push)
+		}
+	})
+}
