@@ -37,6 +37,7 @@ func suites() []suite {
 		{"traces", tracesSuite},
 		{"embedded", embeddedSuite},
 		{"snapshot", snapshotSuite},
+		{"import", importSuite},
 		{"stalls", stallsSuite},
 		{"huge", hugeSuite},
 		{"cluster", clusterSuite},

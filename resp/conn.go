@@ -47,6 +47,7 @@ type conn struct {
 	watching                *watchList
 	subscriptions           *subscriptions
 	tracker                 *tracker
+	undeclared              undeclaredKeys
 	slow                    *slowScript // set only in the stand-in that runs it
 }
 

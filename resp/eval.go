@@ -203,7 +203,11 @@ func (c *conn) runScript(r *request, s *script.Script) error {
 		c.lockForScript(c.server.engine.AllShards())
 		err = run.attempt()
 	}
+	if errors.Is(err, errUndeclared) && c.retryAfterFetch() {
+		return errAgain
+	}
 	if errors.Is(err, errSlow) {
+		c.undeclared = undeclaredKeys{}
 		return c.moveOffLoop(r)
 	}
 	return run.finish(r, err)

@@ -55,6 +55,9 @@ func (h *scriptRun) attempt() error {
 	out, err := c.server.scripts.runner.Run(c.w.Out, &h.job)
 	c.nested, c.w.CopyValues, c.resp3 = nested, false, h.job.RESP3
 	c.useDatabase(db)
+	if c.undeclared.grew && err == nil {
+		c.undeclared.grew, out, err = false, out[:h.mark], errUndeclared
+	}
 	if c.w.Out = out; err != nil {
 		c.tx.Rollback()
 		c.loop.outbox, h.shown = outbox{}, nil
@@ -69,6 +72,7 @@ func (h *scriptRun) attempt() error {
 func (h *scriptRun) finish(r *request, stopped error) error {
 	c, digest := h.conn, h.job.Script.Digest
 	h.conn, h.job, h.request = nil, script.Request{}, request{}
+	c.undeclared = undeclaredKeys{}
 	switch {
 	case stopped != nil:
 		c.server.scripts.stopped.Add(1)
@@ -104,6 +108,7 @@ func (h *scriptRun) Call(args [][]byte, resp3 bool) (reply []byte, kept int, err
 	} else if c.server.nestedShards(r)&^c.tx.Held() != 0 {
 		return nil, 0, errNeedsLocks
 	} else {
+		h.noteUndeclared(r)
 		h.wrote = h.wrote || r.command.flags&writes != 0
 		c.inScript = true
 		c.call(r)

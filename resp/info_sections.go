@@ -38,6 +38,7 @@ func (s *Server) declareInfo() {
 	s.addInfo("errorstats", s.errorStatsInfo)
 	s.addInfo("latencystats", s.latencyStatsInfo)
 	s.addInfo("memcached", s.memcachedInfo)
+	s.addInfo("migration", s.migrationInfo)
 	s.addInfo("cluster", s.clusterInfo)
 	s.addInfo("keyspace", keyspaceInfo)
 }

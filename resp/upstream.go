@@ -1,10 +1,14 @@
 package resp
 
 import (
+	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/tandemcache/tandem/internal/mcclient"
 	"github.com/tandemcache/tandem/internal/upstream"
+	"github.com/tandemcache/tandem/store/engine"
 )
 
 const errUpstream = replyError("TRYAGAIN " + upstream.RefusalMessage)
@@ -13,11 +17,22 @@ const errUpstream = replyError("TRYAGAIN " + upstream.RefusalMessage)
 // now, finished says whether it has been answered.
 func (c *conn) readThrough(r *request) (run, finished bool) {
 	var few [4]upstream.Need
-	switch c.wire.Fetch(appendNeeds(few[:0], r, c.db)) {
+	needs := appendNeeds(few[:0], r, c.db)
+	if t := c.transaction; t != nil && !t.spoiled && r.command.name == "exec" {
+		needs = appendQueuedNeeds(needs, t.queue, c.db)
+	}
+	if !strings.HasPrefix(r.command.name, "eval") {
+		c.undeclared = undeclaredKeys{}
+	}
+	for name, use := range c.undeclared.asked {
+		needs = append(needs, upstream.Need{Key: []byte(name), Use: use})
+	}
+	switch c.wire.Fetch(needs) {
 	case upstream.Wait:
 		c.anticipate(r)
 		return false, false
 	case upstream.Refuse:
+		c.undeclared = undeclaredKeys{}
 		c.reject(r, errUpstream)
 		return false, true
 	}
@@ -49,6 +64,84 @@ func appendNeeds(needs []upstream.Need, r *request, db int) []upstream.Need {
 		}
 	}
 	return needs
+}
+
+func appendQueuedNeeds(needs []upstream.Need, queue []request, db int) []upstream.Need {
+	for i := range queue {
+		r := &queue[i]
+		if r.command.name != "select" {
+			needs = appendNeeds(needs, r, db)
+		} else if n, ok := parseInt(r.args[1]); ok && n >= 0 && n < engine.Databases {
+			db = int(n)
+		}
+	}
+	return needs
+}
+
+// undeclaredKeys are those that a script depends on beyond its KEYS, and that
+// were missing here. The script is undone, and runs again once they are fetched.
+type undeclaredKeys struct {
+	asked  map[string]upstream.Use
+	grew   bool // in this attempt
+	rounds int
+}
+
+// maxFetchRounds ends a script that makes up new names each time.
+const maxFetchRounds = 8
+
+const errUndeclared = replyError("ERR the script uses keys that may still be on the upstream: pass them in KEYS")
+
+// noteUndeclared comes before a script's command, with its locks held.
+func (h *scriptRun) noteUndeclared(r *request) {
+	c, u := h.conn, &h.conn.undeclared
+	use, depends := upstreamUse(r)
+	if !depends || c.db != 0 || !c.server.hub.Upstream.Reading() {
+		return
+	}
+	for _, k := range r.keys {
+		if _, here := c.tx.Peek(k); here || !mcclient.LegalKey(k.Name) || h.declares(k.Name) {
+			continue
+		}
+		if earlier, asked := u.asked[string(k.Name)]; !asked || use == upstream.Update && earlier != use {
+			if u.asked == nil {
+				u.asked = map[string]upstream.Use{}
+			}
+			u.asked[string(k.Name)], u.grew = use, true
+		}
+	}
+}
+
+func (h *scriptRun) declares(name []byte) bool {
+	return slices.ContainsFunc(h.job.Keys, func(key []byte) bool { return bytes.Equal(key, name) })
+}
+
+// retryAfterFetch has the request dispatched again, which fetches the undeclared keys.
+func (c *conn) retryAfterFetch() bool {
+	if c.undeclared.rounds++; c.undeclared.rounds > maxFetchRounds {
+		return false
+	}
+	c.wire.Suspend()
+	c.wire.Resume(nil)
+	return true
+}
+
+func (s *Server) migrationInfo(i *info) {
+	status, wrote := s.hub.Upstream.Status(), int64(0)
+	if s.hub.Upstream.ClientsWrote() {
+		wrote = 1
+	}
+	i.int("clients_wrote", wrote)
+	i.text("upstream_state", string(status.State))
+	i.text("upstream_reason", status.Reason)
+	i.uint("upstream_hits", status.Hits)
+	i.uint("upstream_misses", status.Misses)
+	i.uint("upstream_failures", status.Failures)
+	i.uint("upstream_invalidations", status.Invalidations)
+	i.uint("upstream_pending_invalidations", status.Pending)
+	i.uint("upstream_queue_overflows", status.Overflows)
+	for n, node := range status.Nodes {
+		i.text(fmt.Sprint("upstream", n), fmt.Sprintf("addr=%s,pending=%d,problem=%s", node.Addr, node.Pending, node.Problem))
+	}
 }
 
 // crossesDatabases reports whether r may have database 0 as its destination.

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9/logging"
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
@@ -39,7 +38,6 @@ func (c *importCommand) Run(ctx context.Context, out console) error {
 	if err != nil {
 		return err
 	}
-	logging.Disable() // whatever the Redis client would log comes back as an error
 	bar := &progress{out: out.Err}
 	options.Progress = bar.add
 	report, err := importer.Run(ctx, options)

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	"github.com/tandemcache/tandem/internal/placement"
@@ -28,6 +29,9 @@ func (f *upstreamFlags) attach(l *launch) error {
 		return errors.New("--upstream-timeout must be above 0")
 	}
 	options := upstream.Options{User: f.UpstreamUser, Password: f.UpstreamPassword, Timeout: f.UpstreamTimeout}
+	if l.keeper != nil {
+		options.Dir = filepath.Dir(l.keeper.Path())
+	}
 	if f.UpstreamTLS || f.UpstreamTrust != (clientTLS{}) {
 		var err error
 		if options.TLS, err = f.UpstreamTrust.config(); err != nil {

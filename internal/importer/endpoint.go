@@ -2,7 +2,6 @@ package importer
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -11,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 )
 
 // AllDatabases, as an Endpoint's DB, stands for every database that has keys.
@@ -69,45 +66,4 @@ func (e Endpoint) Parse(text string, secure *tls.Config) (Endpoint, error) {
 		}
 	}
 	return e, nil
-}
-
-func (e Endpoint) redisOptions(db int) *redis.UniversalOptions {
-	return &redis.UniversalOptions{
-		Addrs: []string{e.Addr}, DB: db, Username: e.User, Password: e.Password, TLSConfig: e.TLS,
-		DialTimeout: e.Timeout, ReadTimeout: e.Timeout, WriteTimeout: e.Timeout, PoolTimeout: time.Hour,
-		Protocol: 2, DisableIdentity: true, DialerRetries: 1,
-		MaxRetries: -1, // a part of a list must not be sent twice
-	}
-}
-
-// refused tells an error reply, which concerns one command, from a broken connection.
-func refused(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
-	return ok
-}
-
-// execute runs a pipeline, and leaves error replies to be read from its commands.
-func execute(ctx context.Context, pipe redis.Pipeliner) error {
-	commands, err := pipe.Exec(ctx)
-	if err != nil && !refused(err) {
-		return err
-	}
-	for _, command := range commands {
-		if err := command.Err(); err != nil && !refused(err) {
-			return err
-		}
-	}
-	return nil
-}
-
-// info returns the fields of an INFO reply.
-func info(ctx context.Context, client *redis.Client, section string) (map[string]string, error) {
-	text, err := client.Info(ctx, section).Result()
-	fields := map[string]string{}
-	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			fields[name] = value
-		}
-	}
-	return fields, err
 }

@@ -142,7 +142,7 @@ func (j *job) checkSafe(now status) error {
 		return nil
 	case now.upstreamReason != "":
 		return fmt.Errorf("the target has --upstream but does not read through: %s. A copy could bring back stale values; pass --force to copy anyway", now.upstreamReason)
-	case now.clientWrites > 0:
+	case now.clientsWrote:
 		return errors.New("clients have written to the target, so a copy could bring back a key that they deleted. " +
 			"Start the target with --upstream and import will warm it safely, or pass --force to copy anyway")
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/gomodule/redigo/redis"
 )
 
 const (
@@ -22,25 +22,16 @@ const (
 	readAhead = 100
 )
 
-type redisSource struct {
-	client *redis.Client
-}
+type redisSource struct{ *server }
 
 func openRedis(ctx context.Context, from Endpoint) ([]source, error) {
 	connect := func(db int) *redisSource {
-		options := from.redisOptions(db).Simple()
-		options.OnConnect = func(ctx context.Context, conn *redis.Conn) error {
-			// Leaves the eviction order alone, on servers new enough to offer that.
-			if err := conn.Do(ctx, "CLIENT", "NO-TOUCH", "ON").Err(); !refused(err) {
-				return err
-			}
-			return nil
-		}
-		return &redisSource{redis.NewClient(options)}
+		// This leaves the eviction order alone, on servers new enough to offer it.
+		return &redisSource{from.server(from.Addr, db, &call{name: "CLIENT", args: redis.Args{"NO-TOUCH", "ON"}})}
 	}
 	probe := connect(max(from.DB, 0))
 	defer probe.close()
-	keyspace, err := info(ctx, probe.client, "keyspace")
+	keyspace, err := probe.info(ctx, "keyspace")
 	if err != nil {
 		return nil, err
 	}
@@ -54,37 +45,36 @@ func openRedis(ctx context.Context, from Endpoint) ([]source, error) {
 	return sources, nil
 }
 
-func (s *redisSource) String() string {
-	return fmt.Sprintf("%s, database %d", s.client.Options().Addr, s.database())
-}
-
-func (s *redisSource) database() int { return s.client.Options().DB }
-func (s *redisSource) close()        { _ = s.client.Close() }
+func (s *redisSource) String() string { return fmt.Sprintf("%s, database %d", s.addr, s.db) }
+func (s *redisSource) database() int  { return s.db }
 
 func (s *redisSource) list(ctx context.Context, size int, found func(int), batch func([]string) error) error {
-	count, err := s.client.DBSize(ctx).Result()
+	count, err := redis.Int(s.do(ctx, "DBSIZE"))
 	if err != nil {
 		return err
 	}
-	found(int(count))
-	for cursor := uint64(0); ; {
+	found(count)
+	for cursor := firstCursor; ; {
 		var keys []string
-		if keys, cursor, err = s.client.Scan(ctx, cursor, "", int64(size)).Result(); err != nil {
+		reply, err := s.do(ctx, "SCAN", cursor, "COUNT", size)
+		if err = cmp.Or(err, scan(reply, &cursor, &keys)); err != nil {
 			return err
 		}
-		if err := batch(keys); err != nil || cursor == 0 {
+		if err := batch(keys); err != nil || cursor == firstCursor {
 			return err
 		}
 	}
 }
+
+// firstCursor starts a scan, and comes back when it is done.
+const firstCursor = "0"
 
 // A reading is one key on its way out of the source.
 type reading struct {
 	item
-	kind     string
-	ttl      *redis.Cmd
-	contents redis.Cmder
-	fieldTTL []*redis.IntSliceCmd // one for each of a hash's parts
+	kind          string
+	contents, ttl *call
+	fieldTTL      []*call // one for each of a hash's parts
 }
 
 func (s *redisSource) read(ctx context.Context, keys []string, report *Report, each func([]item) error) error {
@@ -101,37 +91,37 @@ func (s *redisSource) read(ctx context.Context, keys []string, report *Report, e
 }
 
 func (s *redisSource) readChunk(ctx context.Context, keys []string, report *Report) ([]item, error) {
-	pipe := s.client.Pipeline()
-	kinds := make([]*redis.StatusCmd, len(keys))
+	kinds := make([]*call, len(keys))
 	for i, key := range keys {
-		kinds[i] = pipe.Type(ctx, key)
+		kinds[i] = about(key, "TYPE")
 	}
-	if err := execute(ctx, pipe); err != nil {
+	if err := s.run(ctx, kinds); err != nil {
 		return nil, err
 	}
 	var readings []*reading
+	var calls []*call
 	for i, key := range keys {
-		r := &reading{item: item{key: key}, kind: kinds[i].Val()}
-		switch r.contents = r.request(ctx, pipe, 0); {
-		case kinds[i].Err() != nil:
-			report.failed(kinds[i].Err().Error())
+		kind, err := redis.String(kinds[i].reply, kinds[i].err)
+		r := &reading{item: item{key: key}, kind: kind, ttl: about(key, "PTTL")}
+		switch r.contents = r.request(firstCursor); {
+		case err != nil:
+			report.failed(err.Error())
 		case r.kind == "none":
 			report.expired()
 		case r.contents == nil:
 			report.skipped("of type " + r.kind + ", which Tandem does not have")
 		default:
-			r.ttl = pipe.Do(ctx, "PTTL", key)
-			readings = append(readings, r)
+			readings, calls = append(readings, r), append(calls, r.contents, r.ttl)
 		}
 	}
 	asked := time.Now()
-	if err := execute(ctx, pipe); err != nil {
+	if err := s.run(ctx, calls); err != nil {
 		return nil, err
 	}
 	var complete []*reading
 	for _, r := range readings {
-		switch err := r.finish(ctx, s.client, asked); {
-		case errors.Is(err, redis.Nil):
+		switch err := r.finish(ctx, s.server, asked); {
+		case errors.Is(err, redis.ErrNil):
 			report.expired()
 		case refused(err):
 			report.failed(err.Error())
@@ -146,48 +136,47 @@ func (s *redisSource) readChunk(ctx context.Context, keys []string, report *Repo
 
 // request asks for the key's contents from cursor on. It returns nil for a
 // type that cannot be copied.
-func (r *reading) request(ctx context.Context, client redis.Cmdable, cursor uint64) redis.Cmder {
+func (r *reading) request(cursor string) *call {
 	switch r.kind {
 	case "string":
-		return client.Get(ctx, r.key)
+		return about(r.key, "GET")
 	case "list": // in one piece, since a push or pop shifts every index
-		return client.LRange(ctx, r.key, 0, -1)
-	case "hash":
-		return client.HScan(ctx, r.key, cursor, "", partElements)
-	case "set":
-		return client.SScan(ctx, r.key, cursor, "", partElements)
-	case "zset":
-		return client.ZScan(ctx, r.key, cursor, "", partElements)
+		return about(r.key, "LRANGE", 0, -1)
+	case "hash", "set", "zset":
+		return about(r.key, r.kind[:1]+"scan", cursor, "COUNT", partElements)
 	}
 	return nil
 }
 
-// finish reads the rest of a large collection. It returns redis.Nil if the key is gone.
-func (r *reading) finish(ctx context.Context, client *redis.Client, asked time.Time) error {
-	for cursor := uint64(1); cursor != 0; {
-		if err := r.contents.Err(); err != nil {
+// finish reads the rest of a large collection. It returns redis.ErrNil if the key is gone.
+func (r *reading) finish(ctx context.Context, from *server, asked time.Time) error {
+	for {
+		var elements []string
+		cursor, err := firstCursor, r.contents.err
+		switch {
+		case err != nil:
+		case r.kind == "string":
+			r.value, err = redis.String(r.contents.reply, nil)
+		case r.kind == "list":
+			elements, err = redis.Strings(r.contents.reply, nil)
+		default:
+			err = scan(r.contents.reply, &cursor, &elements)
+		}
+		if err != nil {
 			return err
 		}
-		var elements []string
-		cursor = 0
-		switch contents := r.contents.(type) {
-		case *redis.StringCmd:
-			r.value = contents.Val()
-		case *redis.StringSliceCmd:
-			elements = contents.Val()
-		case *redis.ScanCmd:
-			elements, cursor = contents.Val()
+		if r.addParts(elements); cursor == firstCursor {
+			break
 		}
-		r.addParts(elements)
-		if cursor != 0 {
-			r.contents = r.request(ctx, client, cursor)
-			// A scan ends quietly when its key goes away, so look again after it.
-			asked, r.ttl = time.Now(), client.Do(ctx, "PTTL", r.key)
+		// A scan ends quietly when its key goes away, so look again after it.
+		r.contents, asked = r.request(cursor), time.Now()
+		if err := from.run(ctx, []*call{r.contents, r.ttl}); err != nil {
+			return err
 		}
 	}
-	ms, err := r.ttl.Int64()
+	ms, err := redis.Int64(r.ttl.reply, r.ttl.err)
 	if ms == -2 || r.kind != "string" && len(r.parts) == 0 {
-		return cmp.Or[error](err, redis.Nil)
+		return cmp.Or(err, redis.ErrNil)
 	}
 	if ms >= 0 {
 		r.deadline = asked.Add(time.Duration(min(ms, maxMilliseconds)) * time.Millisecond)
@@ -225,17 +214,18 @@ func (r *reading) addParts(elements []string) {
 
 // withFieldExpiry adds the deadlines of hash fields, and returns the finished items.
 func (s *redisSource) withFieldExpiry(ctx context.Context, readings []*reading, report *Report) ([]item, error) {
-	pipe := s.client.Pipeline()
+	var calls []*call
 	for _, r := range readings {
 		for i := 0; r.kind == "hash" && i < len(r.parts); i++ {
-			var fields []string
+			fields := redis.Args{"FIELDS", len(r.parts[i]) / 2}
 			for pair := range slices.Chunk(r.parts[i][1:], 2) {
 				fields = append(fields, pair[0])
 			}
-			r.fieldTTL = append(r.fieldTTL, pipe.HPTTL(ctx, r.key, fields...))
+			r.fieldTTL = append(r.fieldTTL, about(r.key, "HPTTL", fields...))
 		}
+		calls = append(calls, r.fieldTTL...)
 	}
-	if err := execute(ctx, pipe); err != nil {
+	if err := s.run(ctx, calls); err != nil {
 		return nil, err
 	}
 	var items []item
@@ -250,12 +240,13 @@ func (s *redisSource) withFieldExpiry(ctx context.Context, readings []*reading, 
 }
 
 func (r *reading) addFieldExpiry() error {
-	for part, reply := range r.fieldTTL {
+	for part, asked := range r.fieldTTL {
+		lifetimes, err := redis.Int64s(asked.reply, asked.err)
 		// Before Redis 7.4 fields do not expire, and the command is unknown.
-		if err := reply.Err(); err != nil && !redis.HasErrorPrefix(err, "unknown command") {
+		if err != nil && !strings.HasPrefix(err.Error(), "ERR unknown command") {
 			return err
 		}
-		for i, ms := range reply.Val() {
+		for i, ms := range lifetimes[:min(len(lifetimes), len(r.parts[part])/2)] {
 			if ms != -1 {
 				r.parts = append(r.parts, []string{"HPEXPIRE", strconv.FormatInt(max(ms, 0), 10), "FIELDS", "1", r.parts[part][1+2*i]})
 			}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/tandemcache/tandem/internal/keyprefix"
 )
 
 // A Report counts what became of the sources' keys.
@@ -58,7 +60,7 @@ func (r *Report) copied(key string, flags uint32) {
 	defer r.mu.Unlock()
 	r.Copied++
 	if flags != 0 {
-		r.Flagged.add(prefixOf(key))
+		r.Flagged.add(keyprefix.Of(key))
 	}
 }
 
@@ -75,15 +77,6 @@ func (r *Report) count(counts *Counts, reason string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	counts.add(reason)
-}
-
-// prefixOf ends at the first separator after the first character: Django's
-// keys begin with one.
-func prefixOf(key string) string {
-	if end := strings.IndexAny(key[min(1, len(key)):], ":|/._-"); end >= 0 {
-		return key[:end+2]
-	}
-	return "(no prefix)"
 }
 
 // String lays the report out for a terminal.

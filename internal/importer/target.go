@@ -5,75 +5,162 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"time"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/tandemcache/tandem/cluster/slot"
+	"github.com/tandemcache/tandem/internal/upstream"
 )
 
 // A target is one Tandem or a cluster of them.
 type target struct {
 	Endpoint
-	cluster *redis.ClusterClient // nil for one server
-	staging stagingNames
+	clustered bool
+	staging   stagingNames
 
-	mu        sync.Mutex
-	databases map[int]*redis.Client
+	mu      sync.Mutex
+	servers map[place]*server
+	owners  [slot.Count]string // of a cluster's slots, as status last saw them
+}
+
+type place struct {
+	addr string
+	db   int
 }
 
 func openTarget(ctx context.Context, to Endpoint) (*target, error) {
-	t := &target{Endpoint: to, databases: map[int]*redis.Client{}}
-	fields, err := info(ctx, t.server(0), "default")
+	t := &target{Endpoint: to, servers: map[place]*server{}}
+	fields, err := t.at(place{addr: to.Addr}).info(ctx)
 	switch {
 	case err != nil && !refused(err):
 		err = fmt.Errorf("no answer on what should be Tandem's RESP port: %w", err)
-	case err == nil && fields["client_writes"] == "":
+	case err == nil && fields["clients_wrote"] == "":
 		err = errors.New("it is not a Tandem server")
 	}
 	if err != nil {
 		t.close()
 		return nil, err
 	}
-	if fields["cluster_enabled"] == "1" {
-		options := to.redisOptions(0).Cluster()
-		options.MaxRedirects = 8
-		t.cluster = redis.NewClusterClient(options)
-	}
+	t.clustered = fields["cluster_enabled"] == "1"
 	return t, nil
 }
 
-func (t *target) server(db int) *redis.Client {
+func (t *target) at(p place) *server {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.databases[db] == nil {
-		t.databases[db] = redis.NewClient(t.redisOptions(db).Simple())
+	if t.servers[p] == nil {
+		t.servers[p] = t.server(p.addr, p.db, nil)
 	}
-	return t.databases[db]
-}
-
-// pipeline keeps a source's database number unless the target's URL names one.
-func (t *target) pipeline(db int) redis.Pipeliner {
-	if t.DB != AllDatabases {
-		db = t.DB
-	}
-	if t.cluster != nil && db == 0 {
-		return t.cluster.Pipeline()
-	}
-	return t.server(db).Pipeline()
+	return t.servers[p]
 }
 
 func (t *target) close() {
-	for _, client := range t.databases {
-		_ = client.Close()
+	for _, s := range t.servers {
+		s.close()
 	}
-	if t.cluster != nil {
-		_ = t.cluster.Close()
+}
+
+// run keeps a source's database number unless the target's URL names one. In a
+// cluster it follows redirections, for as long as the timeout allows.
+func (t *target) run(ctx context.Context, db int, calls []*call) error {
+	if t.DB != AllDatabases {
+		db = t.DB
 	}
+	if !t.clustered {
+		return t.at(place{t.Addr, db}).run(ctx, calls)
+	}
+	byNode := map[string][]*call{}
+	t.mu.Lock()
+	for _, c := range calls {
+		addr := cmp.Or(t.owners[slot.Of([]byte(c.key))], t.Addr)
+		byNode[addr] = append(byNode[addr], c)
+	}
+	t.mu.Unlock()
+	for giveUp := time.Now().Add(t.Timeout); ; time.Sleep(10 * time.Millisecond) {
+		again := map[string][]*call{}
+		for addr, calls := range byNode {
+			if err := t.at(place{addr, db}).run(ctx, calls); err != nil {
+				return err
+			}
+			redirect(addr, calls, again)
+		}
+		if byNode = again; len(again) == 0 || time.Now().After(giveUp) {
+			return nil
+		}
+	}
+}
+
+// redirect adds to again the calls that the node at addr has not run.
+func redirect(addr string, calls []*call, again map[string][]*call) {
+	for _, c := range calls {
+		if c.err == nil {
+			continue
+		}
+		code, _, _ := strings.Cut(c.err.Error(), " ")
+		named := c.err.Error()[strings.LastIndexByte(c.err.Error(), ' ')+1:]
+		switch code {
+		case "MOVED":
+			again[named] = append(again[named], c)
+		case "ASK":
+			again[named] = append(again[named], &call{name: "ASKING"}, c)
+		case "TRYAGAIN", "CLUSTERDOWN":
+			again[addr] = append(again[addr], c)
+		}
+	}
+}
+
+// primaries also notes which slots each one owns.
+func (t *target) primaries(ctx context.Context) (addrs []string, err error) {
+	if !t.clustered {
+		return []string{t.Addr}, nil
+	}
+	ranges, err := redis.Values(t.at(place{addr: t.Addr}).do(ctx, "CLUSTER", "SLOTS"))
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, entry := range ranges {
+		var first, last uint16
+		var primary []any
+		var host string
+		var port int
+		if err := scan(entry, &first, &last, &primary); err != nil {
+			return nil, err
+		}
+		if err := scan(primary, &host, &port); err != nil {
+			return nil, err
+		}
+		addr := net.JoinHostPort(host, strconv.Itoa(port))
+		for i := int(first); i <= min(int(last), slot.Count-1); i++ {
+			t.owners[i] = addr
+		}
+		if !slices.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs, nil
+}
+
+// scan takes the leading elements of an array reply.
+func scan(reply any, into ...any) error {
+	elements, err := redis.Values(reply, nil)
+	if err == nil {
+		_, err = redis.Scan(elements, into...)
+	}
+	return err
 }
 
 // A status sums up the target's primaries.
 type status struct {
-	clientWrites, evictions int64
+	clientsWrote bool
+	evictions    int64
 	// readsThrough holds if every primary does.
 	readsThrough bool
 	// upstreamReason says why a primary that has upstreams does not read them.
@@ -81,28 +168,21 @@ type status struct {
 }
 
 func (t *target) status(ctx context.Context) (status, error) {
-	var mu sync.Mutex
+	addrs, err := t.primaries(ctx)
+	if err != nil {
+		return status{}, fmt.Errorf("target %s: %w", t.Addr, err)
+	}
 	sum := status{readsThrough: t.DB <= 0}
-	add := func(ctx context.Context, client *redis.Client) error {
-		fields, err := info(ctx, client, "default")
-		writes, writesErr := strconv.ParseInt(fields["client_writes"], 10, 64)
-		evictions, evictionsErr := strconv.ParseInt(fields["evicted_keys"], 10, 64)
-		if err = cmp.Or(err, writesErr, evictionsErr); err != nil {
-			return fmt.Errorf("target %s: %w", client.Options().Addr, err)
+	for _, addr := range addrs {
+		fields, err := t.at(place{addr: addr}).info(ctx, "stats", "migration")
+		evictions, parseErr := strconv.ParseInt(fields["evicted_keys"], 10, 64)
+		if err = cmp.Or(err, parseErr); err != nil {
+			return status{}, fmt.Errorf("target %s: %w", addr, err)
 		}
-		mu.Lock()
-		defer mu.Unlock()
-		sum.clientWrites += writes
+		sum.clientsWrote = sum.clientsWrote || fields["clients_wrote"] != "0"
 		sum.evictions += evictions
-		sum.readsThrough = sum.readsThrough && fields["upstream_state"] == "on"
+		sum.readsThrough = sum.readsThrough && fields["upstream_state"] == string(upstream.On)
 		sum.upstreamReason = cmp.Or(sum.upstreamReason, fields["upstream_reason"])
-		return nil
 	}
-	var err error
-	if t.cluster != nil {
-		err = t.cluster.ForEachMaster(ctx, add)
-	} else {
-		err = add(ctx, t.server(0))
-	}
-	return sum, err
+	return sum, nil
 }

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/gomodule/redigo/redis"
 
 	"github.com/tandemcache/tandem/cluster/slot"
 	"github.com/tandemcache/tandem/internal/mcclient"
@@ -23,63 +23,60 @@ const alreadyThere = "already on the target"
 // another name and renamed when it is whole, so that an interruption cannot
 // leave a part of it for the next run to skip.
 func (t *target) write(ctx context.Context, db int, items []item, report *Report) error {
-	pipe := t.pipeline(db)
-	names, parts := make([]string, len(items)), make([][]*redis.Cmd, len(items))
+	names, parts := make([]string, len(items)), make([][]*call, len(items))
 	for i, it := range items {
 		if it.parts != nil {
 			names[i] = t.staging.next(it.key)
 		}
 		for number, part := range it.parts {
-			args := []any{"IMPORT.STAGE", names[i], number}
-			for _, word := range part {
-				args = append(args, word)
-			}
-			parts[i] = append(parts[i], pipe.Do(ctx, args...))
+			parts[i] = append(parts[i], about(names[i], "IMPORT.STAGE", redis.Args{number}.AddFlat(part)...))
 		}
 	}
-	if err := execute(ctx, pipe); err != nil {
+	if err := t.run(ctx, db, slices.Concat(parts...)); err != nil {
 		return err
 	}
-	stored := make([]*redis.Cmd, len(items))
+	stored, discarded := make([]*call, len(items)), []*call{}
 	for i, it := range items {
 		ttl, alive := it.ttl()
-		switch bad := slices.IndexFunc(parts[i], func(part *redis.Cmd) bool { return part.Err() != nil }); {
+		switch bad := slices.IndexFunc(parts[i], func(part *call) bool { return part.err != nil }); {
 		case bad >= 0:
-			report.failed(parts[i][bad].Err().Error())
+			report.failed(parts[i][bad].err.Error())
 		case !alive:
 			report.expired()
 		case it.parts != nil:
-			stored[i] = pipe.Do(ctx, "IMPORT.COMMIT", names[i], it.key, ttl)
+			stored[i] = about(names[i], "IMPORT.COMMIT", it.key, ttl)
 		default:
-			stored[i] = pipe.Do(ctx, "IMPORT.SET", it.key, ttl, it.flags, it.value)
+			stored[i] = about(it.key, "IMPORT.SET", ttl, int64(it.flags), it.value)
 		}
 		if stored[i] == nil && it.parts != nil {
-			pipe.Do(ctx, "IMPORT.DISCARD", names[i])
+			discarded = append(discarded, about(names[i], "IMPORT.DISCARD"))
 		}
 	}
-	return tally(ctx, pipe, items, stored, 1, report)
+	if err := t.run(ctx, db, discarded); err != nil {
+		return err
+	}
+	return t.tally(ctx, db, items, stored, 1, report)
 }
 
 // rehearse counts what write would do.
 func (t *target) rehearse(ctx context.Context, db int, items []item, report *Report) error {
-	pipe := t.pipeline(db)
-	exists := make([]*redis.Cmd, len(items))
+	exists := make([]*call, len(items))
 	for i, it := range items {
-		exists[i] = pipe.Do(ctx, "IMPORT.HAS", it.key)
+		exists[i] = about(it.key, "IMPORT.HAS")
 	}
-	return tally(ctx, pipe, items, exists, 0, report)
+	return t.tally(ctx, db, items, exists, 0, report)
 }
 
-// tally runs pipe and counts each item that has a reply.
-func tally(ctx context.Context, pipe redis.Pipeliner, items []item, replies []*redis.Cmd, ifCopied int64, report *Report) error {
-	if err := execute(ctx, pipe); err != nil {
+// tally runs the call of each item that has one, and counts the item by the answer.
+func (t *target) tally(ctx context.Context, db int, items []item, calls []*call, ifCopied int64, report *Report) error {
+	if err := t.run(ctx, db, slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return c == nil })); err != nil {
 		return err
 	}
-	for i, reply := range replies {
-		if reply == nil {
+	for i, c := range calls {
+		if c == nil {
 			continue
 		}
-		switch answer, err := reply.Int64(); {
+		switch answer, err := redis.Int64(c.reply, c.err); {
 		case err != nil:
 			report.failed(err.Error())
 		case answer == ifCopied:
@@ -107,28 +104,23 @@ func (t *target) warm(ctx context.Context, keys []string, dryRun bool, report *R
 	if dryRun {
 		command = "IMPORT.HAS"
 	}
-	if dryRun || t.cluster != nil { // in a cluster, a command's keys share a slot
+	if dryRun || t.clustered { // in a cluster, a command's keys share a slot
 		size = 1
 	}
-	pipe := t.pipeline(0)
-	var replies []*redis.Cmd
+	var calls []*call
 	for chunk := range slices.Chunk(keys, size) {
-		args := []any{command}
-		for _, key := range chunk {
-			args = append(args, key)
-		}
-		replies = append(replies, pipe.Do(ctx, args...))
+		calls = append(calls, &call{name: command, key: chunk[0], args: redis.Args{}.AddFlat(chunk)})
 	}
-	if _, err := pipe.Exec(ctx); err != nil {
+	if err := t.run(ctx, 0, calls); err != nil {
 		return nil, err
 	}
 	var outcomes []int64
-	for _, reply := range replies {
-		switch {
+	for _, c := range calls {
+		switch err = cmp.Or(err, c.err); {
 		case !dryRun:
-			some, sliceErr := reply.Int64Slice()
+			some, sliceErr := redis.Int64s(c.reply, nil)
 			outcomes, err = append(outcomes, some...), cmp.Or(err, sliceErr)
-		case reply.Val() == int64(1):
+		case c.reply == int64(1):
 			outcomes = append(outcomes, int64(upstream.Present))
 		default:
 			outcomes = append(outcomes, int64(upstream.Missing))

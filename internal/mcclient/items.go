@@ -139,7 +139,8 @@ func (c *Conn) Delete(keys []string) error {
 			if err != nil {
 				return err
 			}
-			if string(line) != "HD" && string(line) != "NF" {
+			// The first 1.6 releases say OK for HD.
+			if string(line) != "HD" && string(line) != "NF" && string(line) != "OK" {
 				return unexpected(line)
 			}
 		}

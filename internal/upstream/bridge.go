@@ -100,6 +100,12 @@ func (b *Bridge) Configure(options Options) {
 // Active reports whether requests have to pass Admit.
 func (b *Bridge) Active() bool { return b.fleet.Load() != nil }
 
+// Reading reports whether misses are being fetched.
+func (b *Bridge) Reading() bool {
+	f := b.fleet.Load()
+	return f != nil && f.reading()
+}
+
 // Fleet returns what Attach was last given.
 func (b *Bridge) Fleet() (nodes []string, hash string) {
 	b.configuring.Lock()
@@ -110,7 +116,10 @@ func (b *Bridge) Fleet() (nodes []string, hash string) {
 // Attach sets the fleet: the nodes as their clients listed them, and one of
 // placement.Names. It connects in the background. With no nodes it lets go of
 // the fleet, which then misses changes and remembers so if it is attached again.
-func (b *Bridge) Attach(nodes []string, hash string) error {
+func (b *Bridge) Attach(nodes []string, hash string) error { return b.attach(nodes, hash, false) }
+
+// attach is told whether clients are being served, whose earlier writes the fleet has missed.
+func (b *Bridge) attach(nodes []string, hash string, serving bool) error {
 	locate, err := placement.New(hash, nodes)
 	if err != nil {
 		return err
@@ -126,7 +135,9 @@ func (b *Bridge) Attach(nodes []string, hash string) error {
 			b.detaching.Go(old.close)
 		}
 		if len(nodes) > 0 {
-			next = openFleet(b, nodes, locate)
+			if next = openFleet(b, nodes, locate); serving && b.ClientsWrote() {
+				next.stop("clients had written here before the fleet was attached")
+			}
 		}
 		b.fleet.Store(next)
 	}

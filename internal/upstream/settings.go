@@ -10,7 +10,7 @@ import (
 
 // Settings returns the bridge's CONFIG parameters.
 func (b *Bridge) Settings() []settings.Setting {
-	reading := settings.Bool("upstream-read-through", func() bool { return b.Status().State == On }, b.SetReading)
+	reading := settings.Bool("upstream-read-through", b.Reading, b.SetReading)
 	parse := reading.Prepare
 	reading.Prepare = func(value string) (func(), error) {
 		if !b.Active() && strings.EqualFold(value, "yes") {
@@ -41,7 +41,8 @@ func (b *Bridge) prepare(edit func([]string, string) ([]string, string)) (func()
 		return nil, err
 	}
 	return func() {
-		if err := b.Attach(edit(b.Fleet())); err != nil {
+		nodes, hash := edit(b.Fleet())
+		if err := b.attach(nodes, hash, true); err != nil {
 			b.log.Error("upstream was left as it was", "error", err)
 		}
 	}, nil
