@@ -14,7 +14,7 @@ const (
 // streams reports whether a reply of n entries is long enough to hold others up.
 func (c *conn) streams(all *collection.Collection, n int) bool {
 	size := all.Size()
-	return size >= streamFrom && n > 0 && !c.nested && size/int64(all.Len())*int64(n) >= streamFrom
+	return size >= streamFrom && n > 0 && !c.nested && !c.wire.Muted && size/int64(all.Len())*int64(n) >= streamFrom
 }
 
 // stream finishes the reply that began at mark with entries. It sends them as

@@ -121,6 +121,9 @@ func (s *Server) announceChanges(send func(message) int, tx *engine.Tx, changes 
 		}
 		class, event := describeChange(tx, change)
 		s.announce(send, class, event, change.DB, change.Key.Name)
+		if change.Emptied && tx.Origin.Source == engine.SourceRESP { // a deletion that the handler knows nothing of
+			s.announce(send, eventGeneric, "del", change.DB, change.Key.Name)
+		}
 	}
 }
 

@@ -189,6 +189,7 @@ func (c *conn) track(r *request) {
 	t, cmd := c.tracker, r.command
 	wanted := !t.broadcast && (t.caching || !t.optIn) && (!t.caching || !t.optOut)
 	if wanted && cmd.categories&auth.Read != 0 {
+		c.server.tracked.CatchUp(c.tx)
 		for _, k := range r.keys {
 			c.server.tracked.Remember(&t.Client, k.Name)
 		}

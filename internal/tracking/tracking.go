@@ -174,7 +174,7 @@ func (t *Table) invalidate(s *stripe, key []byte, writer uint64) {
 		switch c := t.clients[id]; {
 		case c == nil || c.Prefixes != nil:
 		case c.NoLoop && id == writer:
-			// It may have read the key again in the same transaction.
+			// It may go on caching what it wrote.
 			kept = append(kept, id)
 		default:
 			c.Invalidate([][]byte{key})
@@ -187,7 +187,28 @@ func (t *Table) invalidate(s *stripe, key []byte, writer uint64) {
 func (t *Table) Committed(tx *engine.Tx, changes []engine.Change) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
+	t.invalidateReaders(tx, changes)
+	t.broadcasts.announce(tx, changes)
+}
+
+// CatchUp deals with the changes that tx has made so far. Called before
+// Remember, it keeps a write from invalidating a read that came after it.
+func (t *Table) CatchUp(tx *engine.Tx) {
+	if changes := tx.Pending(); len(changes) > 0 {
+		t.mu.RLock()
+		defer t.mu.RUnlock()
+		t.invalidateReaders(tx, changes)
+	}
+}
+
+func (t *Table) invalidateReaders(tx *engine.Tx, changes []engine.Change) {
+	first := len(changes)
+	for first > 0 && !changes[first-1].Invalidated {
+		first--
+	}
+	changes = changes[first:]
 	for i := range changes {
+		changes[i].Invalidated = true
 		switch change := &changes[i]; {
 		case change.Event == engine.Flushed || change.Event == engine.Swapped:
 			// FLUSHALL is a run of flushes, and one message covers it.
@@ -201,7 +222,6 @@ func (t *Table) Committed(tx *engine.Tx, changes []engine.Change) {
 			s.mu.Unlock()
 		}
 	}
-	t.broadcasts.announce(tx, changes)
 }
 
 func alters(change *engine.Change) bool {

@@ -30,7 +30,7 @@ func (tx *Tx) expireIfDue(it Item, hash uint64) bool {
 		expired, empty := it.Object().(Expirer).Expire(tx.now)
 		tx.remeasure(it)
 		if counters.PartsExpired += uint64(expired); expired > 0 && tx.hooked(it.sp.shard) {
-			tx.changed(Change{Event: PartsExpired, DB: it.sp.db, Key: Key{Name: it.Key(), hash: hash}})
+			tx.changed(Change{Event: PartsExpired, Emptied: empty, DB: it.sp.db, Key: Key{Name: it.Key(), hash: hash}})
 		}
 		if empty {
 			// An empty object cannot be put back, nor does a rollback want it.

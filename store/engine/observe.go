@@ -29,12 +29,15 @@ type Change struct {
 	Event   Event
 	Created bool // for Written: the key did not exist before
 	Retimed bool // for Touched: its deadline is among what changed
-	// Announced is for the publisher of keyspace events, which also reads Pending.
-	Announced bool
-	DB        int
-	OtherDB   int
-	Key       Key
-	Patch     []byte // for Patched
+	Emptied bool // for PartsExpired: none is left, so Deleted follows
+	// Announced and Invalidated are for the publisher of keyspace events and for
+	// client tracking, which also read Pending.
+	Announced, Invalidated bool
+
+	DB      int
+	OtherDB int
+	Key     Key
+	Patch   []byte // for Patched
 }
 
 // Source is the sort of caller behind a transaction.

@@ -119,6 +119,7 @@ func TestTracking(t *testing.T) {
 			"GET {key}", "GET {key}", "MGET {key} {key}", "EXISTS {key}", "HGET {key} f", "TYPE {key}",
 			"SET {key} {value}", "SET {key} {value} GET", "DEL {key}", "EXPIRE {key} 10000 NX", "PERSIST {key}", "HSET {key} f v", "INCR {key}",
 			`EVAL "return redis.pcall('get',ARGV[1])" 1 {key} {key}`, `EVAL "return redis.call('flushall')" 0`,
+			`EVAL "redis.call('set',KEYS[1],'v') return redis.call('get',KEYS[1])" 1 {key}`,
 			"RPUSH {key} m", "BLPOP {key} 0.001", "LRANGE {key} 0 0", "SADD {key} m", "SUNION {key} {key}", "ZADD {key} 1 m",
 			"ZUNIONSTORE {key} 1 {key}", "SORT_RO {key} ALPHA", "HEXPIRE {key} 10000 FIELDS 1 f", "TTL {key}",
 		},
