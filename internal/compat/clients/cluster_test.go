@@ -11,14 +11,10 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// startMember returns once a node has its share of the seed's cluster, or of a new one.
-func startMember(t *testing.T, seed ...string) node {
+// startMember returns once a node has taken its place in a cluster.
+func startMember(t *testing.T, flags ...string) node {
 	t.Helper()
-	flags := []string{"--cluster", "--cluster-secret", "a secret for clients", "--dir", t.TempDir(), "--cluster-port", portOf(freeAddress(t))}
-	for _, address := range seed {
-		flags = append(flags, "--join", address)
-	}
-	n := startTandem(t, flags...)
+	n := startTandem(t, append(flags, "--cluster", "--cluster-secret", "a secret for clients", "--dir", t.TempDir(), "--cluster-port", portOf(freeAddress(t)))...)
 	n.operate(t, "status", "--wait")
 	return n
 }
@@ -35,7 +31,11 @@ func (n node) operate(t *testing.T, args ...string) {
 // Meanwhile two nodes join and are removed.
 func whileSlotsMove(t *testing.T, client func(*testing.T, node)) {
 	first := startMember(t)
-	startMember(t, first.resp)
+	startMember(t, "--join", first.resp)
+	// phpredis 5.3.7 crashes, with Redis too, when a primary without replicas sends it to a new node.
+	for range 2 {
+		startMember(t, "--join", first.resp, "--replica")
+	}
 	signals := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{first.resp}, Password: password})
 	defer func() { _ = signals.Close() }()
 	ended := make(chan struct{})
@@ -60,7 +60,7 @@ func whileSlotsMove(t *testing.T, client func(*testing.T, node)) {
 	}
 	for range 2 {
 		awaitLap()
-		visitor := startMember(t, first.resp)
+		visitor := startMember(t, "--join", first.resp)
 		awaitLap()
 		first.operate(t, "remove", visitor.resp)
 		awaitLap()

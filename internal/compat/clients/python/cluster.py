@@ -23,7 +23,7 @@ def traffic(key):
         check("memcached", memcached.get_many(keys), dict.fromkeys(keys, str(lap).encode()))
         check("script", add([key(f"{{{lap}}}n")], [lap]), lap)
         pair = [key(f"{{{lap}}}a"), key(f"{{{lap}}}b")]
-        check("transaction", cluster.pipeline(transaction=True).set(pair[0], 1).rpush(pair[1], "x").execute(), [True, 1])
+        check("transaction", cluster.pipeline(transaction=True).incr(pair[0]).rpush(pair[1], "x").execute(), [1, 1])
         cluster.set("running", lap)
 
 
