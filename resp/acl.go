@@ -4,10 +4,12 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/pubsub"
+	"github.com/tandemcache/tandem/internal/wire"
 )
 
 func aclCommands() []command {
@@ -59,14 +61,14 @@ func (c *conn) aclSetUser(r *request) error {
 	if err := c.server.auth.SetUser(string(r.args[2]), stringArgs(r.args[3:])...); err != nil {
 		return err
 	}
-	c.enforceUsers()
-	c.ok()
+	c.enforceUsers(c.ok)
 	return nil
 }
 
 // enforceUsers closes the connections that a change of users has left with no
-// right to stay. A memcached connection closes at its next request.
-func (c *conn) enforceUsers() {
+// right to stay, and then answers. A memcached connection closes at its next request.
+func (c *conn) enforceUsers(answer func()) {
+	workers := map[*wire.Worker]bool{}
 	for _, v := range c.visitors() {
 		switch {
 		case v.user == nil || v.user.Unrestricted():
@@ -74,7 +76,21 @@ func (c *conn) enforceUsers() {
 			c.disconnect(v)
 		case v.conn.subscribed.Load():
 			v.conn.wire.Post(v.conn.checkSubscriptions)
+			workers[v.conn.wire.Worker] = true
 		}
+	}
+	if len(workers) == 0 || c.nested {
+		answer()
+		return
+	}
+	c.wire.Suspend()
+	var checked atomic.Int64
+	for w := range workers {
+		w.Post(func() {
+			if checked.Add(1) == int64(len(workers)) {
+				c.wire.Resume(answer)
+			}
+		})
 	}
 }
 
@@ -97,8 +113,7 @@ func (c *conn) aclDelUser(r *request) error {
 	if err != nil {
 		return err
 	}
-	c.enforceUsers()
-	c.count(deleted)
+	c.enforceUsers(func() { c.count(deleted) })
 	return nil
 }
 
@@ -112,8 +127,7 @@ func (c *conn) useACLFile(use func() error) error {
 	if err := use(); err != nil {
 		return err
 	}
-	c.enforceUsers()
-	c.ok()
+	c.enforceUsers(c.ok)
 	return nil
 }
 

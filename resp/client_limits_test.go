@@ -109,6 +109,7 @@ func TestStoppedScriptsLeaveNoWrites(t *testing.T) {
 		"slow":   {"script-time-limit 120", `while true do end`, "script-time-limit"},
 		"memory": {"script-time-limit 0", `string.rep('x',2^40)`, "more memory"},
 		"growth": {"script-time-limit 0", `for i=1,1000 do redis.call('set',i,string.rep('x',50000)) end`, "half of 'maxmemory'"},
+		"depth":  {"script-time-limit 0", `local function f() return 1+f() end f()`, "stack overflow"},
 		"flush":  {"script-time-limit 0", `redis.call('flushall') string.rep('x',2^40)`, "more memory"},
 	} {
 		t.Run(name, func(t *testing.T) {

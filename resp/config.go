@@ -108,7 +108,9 @@ func (s *Server) declareSettings() {
 		settings.Fixed("enable-debug-command", "local"),
 		settings.Bool("latency-tracking", func() bool { return !s.noHistograms.Load() }, func(on bool) { s.noHistograms.Store(!on) }),
 		s.percentilesSetting(), s.timeoutSetting(), s.clientBudgetSetting(),
-		settings.Pinned("acl-pubsub-default", "resetchannels"),
+		settings.Choice("acl-pubsub-default", []string{"allchannels", "resetchannels"}, func() string {
+			return map[bool]string{true: "allchannels", false: "resetchannels"}[s.auth.OpenChannels()]
+		}, func(rule string) { s.auth.SetOpenChannels(rule == "allchannels") }),
 	)
 	s.Settings.Add(s.scripts.settings()...)
 	s.Settings.Add(inertSettings()...)

@@ -21,6 +21,7 @@ const (
 	errSlow       = replyError("ERR the script is too slow for the event loop")
 	errTimeLimit  = replyError("ERR the script ran for longer than script-time-limit")
 	errKilled     = replyError("ERR Script killed by user with SCRIPT KILL")
+	errNesting    = replyError("ERR stack overflow: the script's calls were nested too deeply")
 	errGrowth     = replyError("OOM the script wrote more than half of 'maxmemory'")
 )
 
@@ -37,7 +38,8 @@ type scriptRun struct {
 	lastFailed bool // the last command's error has been counted
 	mark       int  // where the script's reply goes, and meanwhile each command's
 	kept       int
-	shown      []byte // its commands, for MONITOR
+	began      time.Time // what TIME answers, from its first call on
+	shown      []byte    // its commands, for MONITOR
 	request    request
 	keys       []engine.Key
 }
@@ -48,7 +50,7 @@ func (h *scriptRun) attempt() error {
 	c := h.conn
 	db, nested := c.db, c.nested
 	h.movable, h.wrote, h.lastFailed = !nested && c.slow == nil, false, false
-	h.mark, h.kept, h.shown = len(c.w.Out), 0, nil
+	h.mark, h.kept, h.shown, h.began = len(c.w.Out), 0, nil, time.Time{}
 	c.announcePending()
 	c.nested, c.w.CopyValues = true, true
 	c.tx.Begin()
@@ -58,7 +60,11 @@ func (h *scriptRun) attempt() error {
 	if c.undeclared.grew && err == nil {
 		c.undeclared.grew, out, err = false, out[:h.mark], errUndeclared
 	}
-	if c.w.Out = out; err != nil {
+	if c.w.Out = out; err == nil && h.job.Overflowed && h.wrote {
+		c.w.Rewind(h.mark)
+		err = errNesting
+	}
+	if err != nil {
 		c.tx.Rollback()
 		c.loop.outbox, h.shown = outbox{}, nil
 		return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -78,6 +79,8 @@ func (s *Server) clientsInfo(i *info) {
 	clients, keys := s.waiting.size()
 	i.int("blocked_clients", int64(clients+s.hub.HeldByPause()))
 	i.int("total_blocking_keys", int64(keys))
+	watching := slices.DeleteFunc(s.visitors(), func(v visitor) bool { return v.inModes().watched == 0 })
+	i.int("watching_clients", int64(len(watching)))
 	i.text("paused_actions", [...]string{wire.NotPaused: "none", wire.PauseWrites: "write", wire.PauseAll: "all"}[s.hub.Paused()])
 	i.int("pubsub_clients", s.subscribers.Load())
 	i.int("tracking_clients", int64(s.tracked.Stats().Clients))

@@ -23,7 +23,7 @@ func objectCommands() []command {
 				func(c *conn, it engine.Item) { c.bulkString(encodingOf(it)) }),
 			about("idletime", "Returns the seconds since the key was last used.",
 				func(c *conn, it engine.Item) { c.integer(it.IdleSeconds()) }),
-			about("freq", "Returns the eviction policy's count of recent uses, from 0 to 3.",
+			about("freq", "Returns the eviction policy's count of recent uses, from 0 to 7.",
 				func(c *conn, it engine.Item) { c.count(it.Frequency()) }),
 			about("refcount", "Returns 1, since no value is shared.", func(c *conn, _ engine.Item) { c.count(1) }),
 			helpCommand(),

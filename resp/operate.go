@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tandemcache/tandem/internal/auth"
@@ -29,6 +30,10 @@ func (s *Server) wallClock() time.Time { return s.engine.Timeline().Wall() }
 
 func (c *conn) time(*request) error {
 	now := c.server.wallClock()
+	if run := &c.loop.script; c.inScript { // for which time stands still
+		run.began = cmp.Or(run.began, now)
+		now = run.began
+	}
 	c.array(2)
 	c.bulkUint(uint64(now.Unix()))
 	c.bulkUint(uint64(now.Nanosecond() / 1000))

@@ -18,6 +18,7 @@ import (
 	"log/slog"
 	"net"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -70,6 +71,8 @@ func New(cache *store.Store, config Config) (*Server, error) {
 	authority, err := auth.New(auth.Config{
 		Password: config.Password, File: config.ACLFile,
 		Trust: config.Trust, MemcacheTrust: config.MemcacheTrust, Commands: resp.Catalog(),
+		// The file is read before the settings are applied.
+		OpenChannels: strings.EqualFold(config.Settings["acl-pubsub-default"], "allchannels"),
 	})
 	if err != nil {
 		return nil, err

@@ -33,6 +33,8 @@ type Config struct {
 	// Trust lists networks that need no login on any port, and MemcacheTrust
 	// those that need none on the memcached port.
 	Trust, MemcacheTrust []netip.Prefix
+	// OpenChannels gives new users and selectors every channel, as Redis 6 did.
+	OpenChannels bool
 	// Commands lets rules with a misspelt command be refused. If it is nil,
 	// every name is taken.
 	Commands Catalog
@@ -56,7 +58,7 @@ type Authority struct {
 	config      Config
 	defaultUser *User
 
-	mu    sync.RWMutex // guards users and config.Password, and orders changes to rules
+	mu    sync.RWMutex // guards users, config.Password and config.OpenChannels, and orders changes to rules
 	users map[string]*User
 }
 
@@ -154,7 +156,7 @@ func (a *Authority) Password() string {
 func (a *Authority) SetPassword(password string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	r, err := a.defaultUser.rules.Load().with(passwordRules(password), a.config.Commands)
+	r, err := a.defaultUser.rules.Load().with(passwordRules(password), a.dialect())
 	if err != nil {
 		return errors.New("the password is longer than 16 KiB")
 	}
@@ -169,6 +171,23 @@ func passwordRules(password string) []string {
 	}
 	return []string{"resetpass", ">" + password}
 }
+
+// OpenChannels reports whether new users and selectors start with every channel.
+func (a *Authority) OpenChannels() bool {
+	a.mu.RLock()
+	defer a.mu.RUnlock()
+	return a.config.OpenChannels
+}
+
+// SetOpenChannels changes that, for the rules that are given from now on.
+func (a *Authority) SetOpenChannels(open bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.config.OpenChannels = open
+}
+
+// dialect needs a.mu.
+func (a *Authority) dialect() dialect { return dialect{a.config.Commands, a.config.OpenChannels} }
 
 // User returns the named user, or nil.
 func (a *Authority) User(name string) *User {
@@ -192,13 +211,13 @@ func (a *Authority) SetUser(name string, words ...string) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	old := newRules()
+	old := a.dialect().newRules()
 	if user := a.users[name]; user != nil {
 		old = user.rules.Load()
 	} else if len(a.users) >= maxUsers {
 		return errTooManyUsers
 	}
-	r, err := old.with(words, a.config.Commands)
+	r, err := old.with(words, a.dialect())
 	if err != nil {
 		return err
 	}

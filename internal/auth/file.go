@@ -68,7 +68,7 @@ func (a *Authority) Load() error {
 	if err != nil {
 		return err
 	}
-	loaded, err := parseUsers(lines, a.config.Commands)
+	loaded, err := parseUsers(lines, dialect{a.config.Commands, a.OpenChannels()})
 	if err != nil {
 		return fmt.Errorf("%s:%w", a.config.File, err)
 	}
@@ -79,7 +79,7 @@ func (a *Authority) Load() error {
 	}
 	// A file must not silently take away the password that was asked for.
 	if r := loaded[DefaultUser]; a.config.Password != "" && len(r.passwords) == 0 {
-		if loaded[DefaultUser], err = r.with(passwordRules(a.config.Password), a.config.Commands); err != nil {
+		if loaded[DefaultUser], err = r.with(passwordRules(a.config.Password), a.dialect()); err != nil {
 			return err
 		}
 	}
@@ -95,21 +95,27 @@ func (a *Authority) Load() error {
 	return nil
 }
 
-func parseUsers(lines []string, commands Catalog) (map[string]*rules, error) {
+func parseUsers(lines []string, d dialect) (map[string]*rules, error) {
 	users := map[string]*rules{}
 	for i, line := range lines {
 		words := splitWords(line)
 		if len(words) == 0 || words[0][0] == '#' {
 			continue
 		}
-		if err := parseUser(users, words, commands); err != nil {
+		if err := parseUser(users, words, d); err != nil {
+			if at := strings.IndexFunc(line, isUnseen); at >= 0 {
+				err = fmt.Errorf("%w (the line has the invisible character %U)", err, []rune(line[at:])[0])
+			}
 			return nil, fmt.Errorf("%d: %w", i+1, err)
 		}
 	}
 	return users, nil
 }
 
-func parseUser(users map[string]*rules, words []string, commands Catalog) error {
+// isUnseen finds what a copy from a web page or a terminal leaves, such as a no-break space.
+func isUnseen(r rune) bool { return r != '\t' && !strconv.IsPrint(r) }
+
+func parseUser(users map[string]*rules, words []string, d dialect) error {
 	if len(words) < 2 || !strings.EqualFold(words[0], "user") {
 		return errors.New("the line should start with user keyword followed by the username")
 	}
@@ -123,7 +129,7 @@ func parseUser(users map[string]*rules, words []string, commands Catalog) error 
 	if len(users) >= maxUsers {
 		return errTooManyUsers
 	}
-	r, err := newRules().with(words[2:], commands)
+	r, err := d.newRules().with(words[2:], d)
 	if modifier, ok := errors.AsType[*modifierError](err); ok {
 		// Any other word may be a password that lacks its mark.
 		if errors.Is(modifier.cause, errUnknownCommand) && modifier.rule[0] != '(' {

@@ -66,6 +66,7 @@ func TestBadACLFileChangesNothing(t *testing.T) {
 		"user a on hunter2":   ":1: word 4: Syntax error",
 		"user a <hunter2":     ":1: word 3: The password",
 		"user a +gte":         `:1: "+gte": Unknown command`,
+		"user\u00a0a on":      "U+00A0",
 		"user a\n\nuser a on": ":3: Duplicate user",
 	} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
@@ -111,7 +112,7 @@ func FuzzACLFile(f *testing.F) {
 	f.Add(sampleUsers)
 	f.Add("user a ( ~a ) +select|1 -config|set &x %R~* nopass reset on")
 	f.Fuzz(func(t *testing.T, text string) {
-		users, err := parseUsers(strings.Split(text, "\n"), catalog)
+		users, err := parseUsers(strings.Split(text, "\n"), dialect{commands: catalog})
 		if err != nil {
 			return
 		}
@@ -119,7 +120,7 @@ func FuzzACLFile(f *testing.F) {
 			user := &User{name: name}
 			user.publish(r)
 			line := user.String()
-			again, err := parseUsers([]string{line}, catalog)
+			again, err := parseUsers([]string{line}, dialect{commands: catalog})
 			if err != nil {
 				t.Fatalf("%q: %v", line, err)
 			}

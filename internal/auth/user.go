@@ -66,7 +66,7 @@ func (u *User) publish(r *rules) {
 
 func (u *User) remove() {
 	u.removed.Store(true)
-	u.publish(newRules())
+	u.publish(dialect{}.newRules())
 }
 
 type digest = [sha256.Size]byte
@@ -82,7 +82,20 @@ type rules struct {
 	selectors []selector
 }
 
-func newRules() *rules { return &rules{selectors: make([]selector, 1)} }
+// A dialect is what the meaning of rules depends on.
+type dialect struct {
+	commands     Catalog
+	openChannels bool
+}
+
+func (d dialect) newSelector() (s selector) {
+	if d.openChannels {
+		s.allChannels, s.channels = true, [][]byte{[]byte("*")}
+	}
+	return s
+}
+
+func (d dialect) newRules() *rules { return &rules{selectors: []selector{d.newSelector()}} }
 
 func defaultRules() *rules {
 	return &rules{enabled: true, noPassword: true, selectors: []selector{{
@@ -117,7 +130,7 @@ func (e *modifierError) Error() string {
 }
 
 // with returns a copy of r that has the given rules applied.
-func (r *rules) with(words []string, commands Catalog) (*rules, error) {
+func (r *rules) with(words []string, d dialect) (*rules, error) {
 	words, err := joinSelectors(words)
 	if err != nil {
 		return nil, err
@@ -127,7 +140,7 @@ func (r *rules) with(words []string, commands Catalog) (*rules, error) {
 	next.selectors = slices.Clone(r.selectors)
 	next.selectors[0] = r.selectors[0].clone()
 	for _, word := range words {
-		if err := next.apply(word, commands); err != nil {
+		if err := next.apply(word, d); err != nil {
 			return nil, &modifierError{word, err}
 		}
 		size := len(next.passwords)
@@ -156,7 +169,7 @@ func joinSelectors(words []string) ([]string, error) {
 	return joined, nil
 }
 
-func (r *rules) apply(rule string, commands Catalog) error {
+func (r *rules) apply(rule string, d dialect) error {
 	if len(rule) > maxWordLength {
 		return errWordTooLong
 	}
@@ -177,15 +190,15 @@ func (r *rules) apply(rule string, commands Catalog) error {
 	case "clearselectors":
 		r.selectors = r.selectors[:1]
 	case "reset":
-		*r = *newRules()
+		*r = *d.newRules()
 	default:
 		switch rule[0] {
 		case '>', '<', '#', '!':
 			return r.changePassword(rule[0], rule[1:])
 		case '(':
-			return r.addSelector(rule[1:len(rule)-1], commands)
+			return r.addSelector(rule[1:len(rule)-1], d)
 		}
-		return r.selectors[0].apply(rule, commands)
+		return r.selectors[0].apply(rule, d.commands)
 	}
 	return nil
 }
@@ -211,8 +224,8 @@ func (r *rules) changePassword(mark byte, text string) error {
 	return nil
 }
 
-func (r *rules) addSelector(text string, commands Catalog) error {
-	var s selector
+func (r *rules) addSelector(text string, d dialect) error {
+	s := d.newSelector()
 	for _, rule := range splitWords(text) {
 		// Written to a file, such a rule would end its selector early.
 		if strings.HasSuffix(rule, ")") {
@@ -221,7 +234,7 @@ func (r *rules) addSelector(text string, commands Catalog) error {
 		if s.size() > maxRules {
 			return errTooManyRules
 		}
-		if err := s.apply(rule, commands); err != nil {
+		if err := s.apply(rule, d.commands); err != nil {
 			return err
 		}
 	}

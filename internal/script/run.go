@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,6 +32,9 @@ type Request struct {
 	Host       Host
 	RESP3      bool // the protocol of the reply
 	MaxMemory  int  // in bytes
+
+	// Overflowed is set by a run whose reply is the error of calls nested too deeply.
+	Overflowed bool
 }
 
 // A Runner runs scripts, in parallel if need be, on interpreters that it reuses.
@@ -129,6 +133,8 @@ func (m *machine) run(out []byte, req *Request) ([]byte, error) {
 	case m.stopped != nil:
 	case failure != nil:
 		out = m.appendFailure(out, failure)
+		text, _ := failure.(lua.LString)
+		req.Overflowed = strings.HasSuffix(string(text), "stack overflow")
 	default:
 		out = m.out
 	}

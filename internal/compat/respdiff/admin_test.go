@@ -68,7 +68,8 @@ func TestAccessRules(t *testing.T) {
 	password := regexp.MustCompile(`([<>]).*': `)
 	compare(t, family{
 		words: map[string][]string{
-			"user": {"ann", "bob"},
+			"user":     {"ann", "bob"},
+			"channels": {"allchannels", "resetchannels"},
 			"permission": {
 				"~a", "~[b-c]", "%R~*", "%W~b", "%RW~d", "%X~a", "allkeys", "resetkeys", "&a", "&b*", "allchannels", "resetchannels",
 				"+@all", "-@all", "+@read", "+@write", "-@string", "+@keyspace", "-@dangerous", "+@pubsub", "+@fast", "-@slow", "+@nosuch",
@@ -87,6 +88,7 @@ func TestAccessRules(t *testing.T) {
 		},
 		templates: []string{
 			"ACL SETUSER {user} {rule}*", "ACL SETUSER {user} {permission}*", "ACL GETUSER {user}", "ACL DELUSER ann nobody", "ACL USERS", "ACL LIST", "ACL WHOAMI",
+			"CONFIG SET acl-pubsub-default {channels}",
 			"ACL DRYRUN {user} {call}", "ACL DRYRUN {user} {call}", "ACL DRYRUN {user} {call}", "ACL CAT nosuch x", "ACL GENPASS 0 1", "ACL LOG RESET", "ACL LOG x",
 		},
 		loose: map[string]func(reply) string{"acl": func(r reply) string { return password.ReplaceAllString(string(r.raw), "$1") }},
