@@ -49,6 +49,7 @@ func (s *Server) serverInfo(i *info) {
 	uptime := int64(now-s.hub.Started) / 1000
 	runID := sha256.Sum256([]byte(s.RunID.String()))
 	i.text("redis_version", version.Redis)
+	i.text("redis_git_sha1", "00000000") // as in a Redis built outside its repository
 	i.text("tandem_version", version.Tandem)
 	i.text("tandem_run_id", s.RunID.String())
 	i.text("redis_mode", s.mode())
