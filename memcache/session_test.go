@@ -264,3 +264,13 @@ func TestRemovedUserIsDisconnected(t *testing.T) {
 		t.Error("the connection is still open")
 	}
 }
+
+func TestPauseHoldsBackWrites(t *testing.T) {
+	writer := dial(t, Options{})
+	reader := writer.another()
+	writer.Hub.Pause(wire.PauseWrites, time.Hour)
+	writer.expect(setRequest("k", "v")+"mg k v\r\n", "")
+	reader.expect("get k\r\n", "END\r\n")
+	writer.Hub.Unpause()
+	writer.expect("", "STORED\r\nVA 1\r\nv\r\n")
+}

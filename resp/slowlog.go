@@ -61,12 +61,13 @@ func (c *conn) noteIfSlow(r *request, took time.Duration) {
 		}
 		s.spikes.Add(event, s.wallClock(), took)
 	}
-	// A transaction is logged by its commands, and a script as a whole.
-	if threshold := s.slowMicros.Load(); threshold >= 0 && took.Microseconds() >= threshold && r.command.name != "exec" && !c.inScript {
-		s.slowLog.Add(latency.SlowCommand{
-			At: s.wallClock(), Took: took, Args: latency.Abridge(redact(r)),
-			Addr: addressText(c.wire.Remote, c.wire.Path), Name: c.labels.orNone().name,
-		}, int(s.slowLogLength.Load()))
+	// A transaction is logged by its commands alone, and a script's have no client.
+	if threshold := s.slowMicros.Load(); threshold >= 0 && took.Microseconds() >= threshold && r.command.name != "exec" {
+		entry := latency.SlowCommand{At: s.wallClock(), Took: took, Args: latency.Abridge(redact(r))}
+		if !c.inScript {
+			entry.Addr, entry.Name = addressText(c.wire.Remote, c.wire.Path), c.labels.orNone().name
+		}
+		s.slowLog.Add(entry, int(s.slowLogLength.Load()))
 	}
 }
 
