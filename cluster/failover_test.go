@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -217,5 +218,25 @@ func TestVotersAreReplacedAsTheyDie(t *testing.T) {
 		r.leader().kill()
 		time.Sleep(lease)
 		r.running()[0].dial().expect("GET key1", "-CLUSTERDOWN The cluster is down")
+	})
+}
+
+func TestAReplicaThatRestartsStillOutranksAnEmptyPrimary(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(2, 1)
+		r.fill()
+		replica := r.nodes[2]
+		primary := r.byID(replica.self().Primary)
+		other := r.nodes[1-slices.Index(r.nodes, primary)]
+		primary.dial().expect("WAIT 1 0", ":1")
+		other.stop()
+		primary.kill()
+		replica.stop()
+		r.must(other.start())
+		r.must(replica.start())
+		r.await("the replica is admitted", func() bool { return replica.Status().Leased })
+		r.must(primary.start())
+		r.settle()
+		r.expectSurvivors(keyCount)
 	})
 }

@@ -39,8 +39,10 @@ type identity struct {
 type kept struct {
 	Boot    uint64
 	Lineage uint64
+	Primary topology.ID `json:",omitzero"`
 	Slots   slot.Set
 	Stale   slot.Set
+	StaleAt uint64 `json:",omitzero"`
 }
 
 // HasState reports whether dir belongs to a node of a cluster.

@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,7 +42,7 @@ func TestMisfitsAreRefusedByName(t *testing.T) {
 		r.must(stranger.start())
 		stranger.stop()
 		r.grow(1, 0)
-		stranger.config.Join, stranger.config.Seed = true, r.nodes[1].config.Address.Bus()
+		stranger.joinThrough(r.nodes[1])
 		r.expectRefusal(stranger, "belongs to another cluster")
 
 		n := r.prepare()
@@ -91,5 +92,26 @@ func TestASnapshotFromAnEarlierRunIsNotServed(t *testing.T) {
 		n.config.Dir = backup
 		r.must(n.start())
 		n.dial().expect("GET "+key, "$-1")
+	})
+}
+
+func TestNodesThatAllChangeAddressMeetThroughASeed(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(4, 0)
+		r.fill()
+		for _, n := range r.nodes {
+			n.stop()
+		}
+		for _, n := range slices.Backward(r.nodes) {
+			n.isolate()
+			n.host, n.heal = "new-"+n.host, func() {}
+			n.config.Address.Host, n.config.Connect = n.host, r.dialer(n.host)
+			if n != r.nodes[0] {
+				n.joinThrough(r.nodes[0])
+			}
+			r.must(n.start())
+		}
+		r.settle()
+		r.expectSurvivors(keyCount)
 	})
 }

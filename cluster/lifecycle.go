@@ -73,9 +73,18 @@ func (n *Node) admit(ctx context.Context) error {
 		n.log.Warn("waiting for a majority of the cluster's voters", "voters", n.Status().Voters)
 	})
 	defer waiting.Stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if n.config.FindSeed != nil {
+		n.tasks.Go(func() {
+			for control.Pause(ctx, n.config.Lease/4) {
+				_, _ = n.callSeed(ctx) // for the addresses of nodes that start later
+			}
+		})
+	}
 	_, err := n.Propose(ctx, topology.Command{Op: topology.OpStart, Node: id.Node, Boot: id.Boot, Start: topology.Start{
-		Address: n.config.Address, Weight: uint64(n.engine.Limit()), Replica: n.config.Replica,
-		Join: n.config.Join || !id.Admitted, Kept: id.Kept.Lineage, KeptBy: id.Kept.Boot,
+		Address: n.config.Address, Weight: member{n}.Weight(), Replica: n.config.Replica,
+		Join: n.config.FindSeed != nil || !id.Admitted, Kept: id.Kept.Lineage, KeptBy: id.Kept.Boot,
 	}})
 	return err
 }

@@ -57,6 +57,14 @@ func TestSharesFollowMemoryLimits(t *testing.T) {
 		if got := large.self().Slots.Len(); got != slot.Count*3/4 {
 			r.Errorf("it has %d slots", got)
 		}
+		c := large.dial()
+		c.expect("CONFIG SET maxmemory 32mb", "+OK")
+		time.Sleep(lease)
+		c.expect("CLUSTER REBALANCE", "+OK")
+		r.settle()
+		if got := large.self().Slots.Len(); got != slot.Count/2 {
+			r.Errorf("with less memory it has %d slots", got)
+		}
 	})
 }
 

@@ -45,10 +45,9 @@ type Config struct {
 	Connect func(ctx context.Context, network, addr string) (net.Conn, error)
 	// Address is what the node tells clients and peers.
 	Address topology.Address
-	// Join has the node added if it is no member. A new node without it founds a cluster.
-	Join bool
-	// Seed is the bus address of some member. Only a new node needs one.
-	Seed string
+	// FindSeed, if set, returns the bus address of some member, and has the node
+	// added if it is not one. A new node without it founds a cluster.
+	FindSeed func(context.Context) (string, error)
 	// Replica makes a new node back up a primary, and not take slots.
 	Replica bool
 	// Warm says that the store holds what the last run left, and nothing else.
@@ -61,6 +60,7 @@ type Node struct {
 	engine   *engine.Engine
 	log      *slog.Logger
 	identity identity
+	seed     string
 	bus      *bus.Bus
 	plane    *control.Plane
 	gate     *route.Gate
@@ -103,7 +103,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	var err error
 	n.plane, err = control.Open(control.Config{
 		Timing: config.Timing, Dir: n.dir(), Bus: n.bus, Boot: n.identity.Boot,
-		Found: n.identity.Founder, Seed: config.Seed, Member: member{n}, Log: n.log,
+		Found: n.identity.Founder, Seed: n.seed, Member: member{n}, Log: n.log,
 	})
 	if err != nil {
 		n.stop()
@@ -122,9 +122,13 @@ func (n *Node) introduce(ctx context.Context) (err error) {
 	if n.identity, err = loadIdentity(n.dir()); err != nil {
 		return err
 	}
-	id, seed := &n.identity, n.config.Seed
-	if id.Cluster == "" && !n.config.Join {
+	id := &n.identity
+	switch {
+	case n.config.FindSeed != nil:
+	case id.Cluster == "":
 		id.Cluster, id.Founder = randomHex(8), true
+	case !id.Admitted && !id.Founder:
+		return errors.New("this node never finished joining its cluster; start it with --join")
 	}
 	if err := n.checkData(); err != nil {
 		return err
@@ -136,15 +140,11 @@ func (n *Node) introduce(ctx context.Context) (err error) {
 	if n.config.Connect != nil {
 		n.bus.Connect = n.config.Connect
 	}
-	if seed != "" {
-		// A member needs no seed, but one that turns it away shows a mistake.
-		if err := n.bus.Discover(ctx, seed); err != nil && (!id.Admitted || bus.IsRefusal(err)) {
+	if n.config.FindSeed != nil {
+		if n.seed, err = n.meetSeed(ctx); err != nil {
 			return err
 		}
 		id.Cluster = n.bus.Self().Cluster
-	}
-	if !id.Admitted && !id.Founder && seed == "" {
-		return errors.New("this node never finished joining its cluster; start it with --join and a member that is up")
 	}
 	if !n.config.Warm {
 		id.Kept = kept{}
@@ -181,6 +181,9 @@ func (n *Node) Dial(ctx context.Context, to *topology.Node, service bus.Service)
 	return n.bus.Dial(ctx, to.ID, to.Bus(), service)
 }
 
+// Address returns what the node tells clients and peers.
+func (n *Node) Address() topology.Address { return n.config.Address }
+
 // Gate returns the node's routing.
 func (n *Node) Gate() *route.Gate { return n.gate }
 
@@ -210,4 +213,5 @@ type member struct{ *Node }
 
 func (m member) React(state *topology.State) { m.react(state) }
 func (m member) Copies() []topology.Copy     { return m.copies() }
+func (m member) Weight() uint64              { return uint64(m.engine.Limit()) }
 func (m member) Extend(until time.Time)      { m.gate.Extend(until) }

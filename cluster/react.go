@@ -33,17 +33,15 @@ type holdings struct {
 // recall starts from what the last run kept, until the cluster says otherwise.
 func (n *Node) recall() {
 	k := n.identity.Kept
-	n.holdings = holdings{lineage: k.Lineage, slots: k.Slots, stale: k.Stale, transfers: map[uint64]*transfer{}, stopFollow: func() {}}
+	n.holdings = holdings{
+		lineage: k.Lineage, primary: k.Primary, slots: k.Slots, stale: k.Stale, staleAt: k.StaleAt,
+		transfers: map[uint64]*transfer{}, stopFollow: func() {},
+	}
 	n.tenure, n.endTenure = context.WithCancel(n.ctx)
 }
 
-// remember serves a replica too, whose promotion may yet be committed.
 func (n *Node) remember() kept {
-	stale := n.stale.Union(n.arriving())
-	if n.primary != "" {
-		stale = stale.Union(slot.Every().Minus(n.slots))
-	}
-	return kept{Boot: n.identity.Boot, Lineage: n.lineage, Slots: n.slots, Stale: stale}
+	return kept{n.identity.Boot, n.lineage, n.primary, n.slots, n.stale.Union(n.arriving()), n.staleAt}
 }
 
 // react brings the store and the gate in line with a state.

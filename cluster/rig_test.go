@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -87,10 +88,14 @@ func (r *rig) prepare() *node {
 		Connect: r.dialer(n.host), Address: topology.Address{Host: n.host, Port: 6380, BusPort: 16380},
 	}
 	if members := r.running(); len(members) > 0 {
-		n.config.Join, n.config.Seed = true, members[0].config.Address.Bus()
+		n.joinThrough(members[0])
 	}
 	r.nodes = append(r.nodes, n)
 	return n
+}
+
+func (n *node) joinThrough(seed *node) {
+	n.config.FindSeed = func(context.Context) (string, error) { return seed.config.Address.Bus(), nil }
 }
 
 // grow adds nodes, and waits until all is quiet.
@@ -129,7 +134,7 @@ func (n *node) start() (err error) {
 	if err = n.Start(n.rig.Context()); err != nil {
 		n.kill()
 	}
-	n.config.Join, n.config.Seed = false, ""
+	n.config.FindSeed = nil
 	return err
 }
 

@@ -16,6 +16,7 @@ import (
 
 // A Cluster is the node that a server is part of.
 type Cluster interface {
+	Address() topology.Address
 	Status() topology.Status
 	Links() []topology.Link
 	Propose(context.Context, topology.Command) (*topology.State, error)
@@ -179,11 +180,7 @@ func (c *conn) clusterStatus(*request) error {
 }
 
 func (c *conn) clusterBus(*request) error {
-	self := c.server.self()
-	if self.BusPort == 0 {
-		return errClusterDown
-	}
-	c.bulkString(self.Bus())
+	c.bulkString(c.server.cluster.Address().Bus())
 	return nil
 }
 

@@ -23,6 +23,9 @@ func idCommands() []command {
 }
 
 func (c *conn) idNext(r *request) error {
+	if m := c.server.cluster; m != nil && !m.numbered.Load() {
+		return errClusterDown
+	}
 	n := int64(1)
 	if len(r.args) > 2 {
 		return arityError(r.command)

@@ -8,9 +8,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -29,6 +32,8 @@ const (
 
 // A Service names what a connection is for.
 type Service string
+
+const discovery Service = ""
 
 // An Identity names a node. In a Dial, an empty Node accepts any member.
 type Identity struct {
@@ -68,26 +73,55 @@ func New(self Identity, secret string, log *slog.Logger) (*Bus, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Bus{
+	b := &Bus{
 		Connect: new(net.Dialer).DialContext,
 		self:    self, tls: config, log: log,
-		services: map[Service]func(*Conn){"": func(*Conn) {}},
+		services: map[Service]func(*Conn){},
 		refusals: rate.Sometimes{Interval: time.Second},
 		heard:    map[topology.ID]string{},
-	}, nil
+	}
+	b.Handle(discovery, func(c *Conn) { _ = sendJSON(c, b.addresses()) }) // the caller reports a failure
+	return b, nil
+}
+
+// addresses returns where each node that has called said it was, and where this one is.
+func (b *Bus) addresses() map[topology.ID]string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	addresses := maps.Clone(b.heard)
+	addresses[b.self.Node] = b.self.Addr
+	return addresses
+}
+
+func (b *Bus) hear(node topology.ID, addr string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.heard[node] = addr
 }
 
 // Self returns this node's identity.
 func (b *Bus) Self() Identity { return b.self }
 
-// Discover introduces this node to the member at addr, and adopts its cluster.
+// Discover introduces this node to the member at addr, and adopts its cluster if
+// it has none. It also learns where the member's other callers are, so that nodes
+// which have all changed address can find each other through one.
 func (b *Bus) Discover(ctx context.Context, addr string) error {
-	c, err := b.dial(ctx, "", addr, "")
+	c, err := b.dial(ctx, "", addr, discovery)
 	if err != nil {
 		return err
 	}
-	b.self.Cluster = c.Peer.Cluster
-	return c.Close()
+	defer c.Hangup()
+	var addresses map[topology.ID]string
+	if err := errors.Join(c.SetDeadline(time.Now().Add(handshakeTimeout)), receiveJSON(c, &addresses)); err != nil {
+		return err
+	}
+	for node, addr := range addresses {
+		b.hear(node, addr)
+	}
+	if b.self.Cluster == "" {
+		b.self.Cluster = c.Peer.Cluster
+	}
+	return nil
 }
 
 // Handle registers a service before Serve. Each connection has its own
@@ -114,7 +148,9 @@ func (b *Bus) Serve(ctx context.Context, listener net.Listener) {
 			defer context.AfterFunc(ctx, c.Hangup)()
 			serve, err := b.greet(c)
 			<-handshakes
-			if err != nil {
+			if errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF) {
+				return // the caller gave up
+			} else if err != nil {
 				b.refusals.Do(func() { b.log.Warn("cluster bus refused a connection", "from", raw.RemoteAddr(), "reason", err) })
 				return
 			}
@@ -129,7 +165,7 @@ func (b *Bus) greet(c *Conn) (serve func(*Conn), err error) {
 	}
 	err = Answer(c, func(h hello) (Identity, error) {
 		serve, c.Peer = b.services[h.Service], h.From
-		discovering := h.From.Cluster == "" && h.Service == ""
+		discovering := h.From.Cluster == "" && h.Service == discovery
 		switch {
 		case h.Protocol != protocol || serve == nil:
 			return b.self, fmt.Errorf("node %s speaks bus protocol %d, and this node %d", h.From.Node, h.Protocol, protocol)
@@ -140,9 +176,7 @@ func (b *Bus) greet(c *Conn) (serve func(*Conn), err error) {
 		case h.To != "" && h.To != b.self.Node:
 			return b.self, fmt.Errorf("this is node %s, and not %s", b.self.Node, h.To)
 		}
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.heard[h.From.Node] = h.From.Addr
+		b.hear(h.From.Node, h.From.Addr)
 		return b.self, nil
 	})
 	// A caller with another secret rejects our key before it shows its own.
@@ -152,18 +186,25 @@ func (b *Bus) greet(c *Conn) (serve func(*Conn), err error) {
 	return serve, errors.Join(err, c.SetDeadline(time.Time{}))
 }
 
-// Dial connects to a service of the node at addr. If the node is not there,
-// but has called from elsewhere, it is tried at that address: a new address
-// reaches the Raft log only once Raft can reach the node.
+// Dial connects to a service of the node at addr. If the node was last heard of
+// elsewhere, it is tried there first: a new address reaches the Raft log only
+// once Raft can reach the node.
 func (b *Bus) Dial(ctx context.Context, node topology.ID, addr string, service Service) (*Conn, error) {
-	c, err := b.dial(ctx, node, addr, service)
 	b.mu.Lock()
 	heard := b.heard[node]
 	b.mu.Unlock()
-	if err != nil && heard != "" && heard != addr {
-		return b.dial(ctx, node, heard, service)
+	if heard != "" && heard != addr {
+		if c, err := b.dial(ctx, node, heard, service); err == nil {
+			return c, nil
+		}
+		// Otherwise an address that hangs would use up every caller's time.
+		b.mu.Lock()
+		if b.heard[node] == heard {
+			delete(b.heard, node)
+		}
+		b.mu.Unlock()
 	}
-	return c, err
+	return b.dial(ctx, node, addr, service)
 }
 
 func (b *Bus) dial(ctx context.Context, node topology.ID, addr string, service Service) (*Conn, error) {

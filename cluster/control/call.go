@@ -21,6 +21,7 @@ type request struct {
 type renewal struct {
 	Node   topology.ID
 	Boot   uint64
+	Weight uint64
 	Copies []topology.Copy `json:",omitzero"`
 }
 
@@ -175,7 +176,7 @@ func (p *Plane) KeepLease(ctx context.Context) error {
 	defer c.hangup()
 	for ctx.Err() == nil {
 		asked, wait := time.Now(), p.config.tick()
-		answer, refused, err := c.call(ctx, request{Renewal: &renewal{p.self, p.config.Boot, p.config.Member.Copies()}})
+		answer, refused, err := c.call(ctx, request{Renewal: &renewal{p.self, p.config.Boot, p.config.Member.Weight(), p.config.Member.Copies()}})
 		if refused {
 			return err
 		}

@@ -146,12 +146,14 @@ func (r *reign) renew(req renewal) (response, error) {
 	// From here the node cannot be failed for a whole lease, and any earlier
 	// failure is in the state.
 	state := r.State()
-	cmd := topology.Command{Node: req.Node, Boot: req.Boot, Copies: req.Copies}
+	cmd := topology.Command{Node: req.Node, Boot: req.Boot, Copies: req.Copies, Weight: req.Weight}
 	if n = state.Node(req.Node); n == nil || n.Health == topology.Down {
 		cmd.Op = topology.OpRevive
 	} else if copiesDiffer(state, req) {
 		// Recording a lagging replica before the lease is what bounds the loss.
 		cmd.Op = topology.OpSynced
+	} else if n.Weight != req.Weight {
+		cmd.Op = topology.OpWeigh
 	} else {
 		return response{Version: state.Version, Lease: lease}, nil
 	}

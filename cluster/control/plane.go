@@ -66,6 +66,8 @@ type Member interface {
 	React(*topology.State)
 	// Copies returns the replicas that are in sync with the node at this moment.
 	Copies() []topology.Copy
+	// Weight returns the node's memory limit, which may have been changed.
+	Weight() uint64
 	// Extend lets the node serve until the given time.
 	Extend(until time.Time)
 }
@@ -138,6 +140,7 @@ func (p *Plane) openRaft() error {
 			Stream: layer, Logger: logger, MaxPool: 2, MaxRPCsInFlight: 1, Timeout: callTimeout,
 		}),
 		worthRetrying: p.stillLeads,
+		pace:          p.paceHeartbeat,
 		acks:          map[raft.ServerID]ack{},
 	}
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(p.config.Dir, 1, logger)
@@ -168,6 +171,15 @@ func (p *Plane) stillLeads(server raft.Server, term uint64) bool {
 	<-p.opened
 	return Pause(p.ctx, 2*p.config.tick()) && p.raft.State() == raft.Leader && p.raft.CurrentTerm() == term &&
 		slices.ContainsFunc(p.servers(), func(s raft.Server) bool { return s.ID == server.ID && s.Address == server.Address })
+}
+
+// paceHeartbeat slows the heartbeats to a node that cannot call an election. They
+// are most of a large cluster's traffic.
+func (p *Plane) paceHeartbeat(id raft.ServerID) {
+	<-p.opened
+	if !slices.Contains(p.voters(), topology.ID(id)) {
+		Pause(p.ctx, p.config.election()/3)
+	}
 }
 
 // watchLeader keeps in leaderEpoch a context that ends when the leader changes,

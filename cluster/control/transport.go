@@ -90,6 +90,8 @@ type transport struct {
 	// worthRetrying waits a moment, and reports whether this node still leads
 	// that server in that term.
 	worthRetrying func(server raft.Server, term uint64) bool
+	// pace may delay a heartbeat.
+	pace func(raft.ServerID)
 
 	mu   sync.Mutex
 	acks map[raft.ServerID]ack
@@ -103,6 +105,9 @@ type ack struct {
 // AppendEntries retries at a steady pace. Left to itself Raft backs off for up
 // to ten seconds, which a restarted node would have to wait out.
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+	if request.PrevLogEntry == 0 && request.LeaderCommitIndex == 0 && len(request.Entries) == 0 {
+		t.pace(id)
+	}
 	for {
 		sent := time.Now()
 		err := t.NetworkTransport.AppendEntries(id, target, request, response)

@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	// Backlog bounds the bytes queued for one receiver. Writers never wait for a
-	// stream: one that falls further behind is broken off.
-	Backlog = 64 << 20
+	// The bytes queued for one receiver may reach a quarter of the memory limit,
+	// within these bounds. Writers never wait for a stream: one that falls further
+	// behind is broken off.
+	minBacklog, maxBacklog = 64 << 20, 256 << 20
 	// frameTarget is how much a copy queues before it waits for the network.
 	frameTarget = 256 << 10
 	// gather is how long changes collect between frames, unless a mark is waiting.
@@ -98,7 +99,7 @@ func (s *Sender) Committed(tx *engine.Tx, changes []engine.Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := len(s.queue)
-	if before > Backlog {
+	if int64(before) > min(max(s.engine.Limit()/4, minBacklog), maxBacklog) {
 		s.fail(ErrBehind) // under the lock, so no later mark can pass for complete
 		return
 	}

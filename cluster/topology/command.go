@@ -25,6 +25,7 @@ const (
 	OpFail      Op = "fail"      // Node's lease has run out
 	OpRevive    Op = "revive"    // Node was only cut off or paused
 	OpSynced    Op = "synced"    // exactly these Copies of Node are in sync
+	OpWeigh     Op = "weigh"     // Node's memory limit is now Weight
 	OpCommit    Op = "commit"    // the target of Move has everything
 	OpAbort     Op = "abort"     // Move could not be finished
 	OpRebalance Op = "rebalance" // spread slots by weight
@@ -41,6 +42,7 @@ type Command struct {
 	Start   Start         `json:",omitzero"`
 	Grace   time.Duration `json:",omitzero"`
 	Copies  []Copy        `json:",omitzero"`
+	Weight  uint64        `json:",omitzero"`
 	Move    uint64        `json:",omitzero"`
 	FlushAt int64         `json:",omitzero"`
 }
@@ -114,6 +116,8 @@ func (s *State) applyTo(n *Node, cmd Command) error {
 		for _, r := range s.Replicas(n.ID) {
 			r.InSync = slices.Contains(cmd.Copies, Copy{r.ID, r.Lineage})
 		}
+	case OpWeigh:
+		n.Weight = cmd.Weight
 	case OpRemove:
 		others := s.Select(func(o *Node) bool { return o != n && o.takesSlots() })
 		if n.IsPrimary() && len(others) == 0 {
@@ -143,7 +147,7 @@ func (s *State) start(id ID, boot uint64, start Start) error {
 		if n, err = s.add(id, start); err != nil {
 			return err
 		}
-	case !n.IsPrimary() || start.Kept != n.Lineage || start.KeptBy != n.Boot:
+	case !n.IsPrimary() && !n.InSync || start.Kept != n.Lineage || start.KeptBy != n.Boot:
 		s.void(n)
 		if heir := s.heir(n); heir != nil && heir.InSync {
 			s.promote(heir)

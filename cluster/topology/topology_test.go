@@ -132,7 +132,7 @@ func TestRestart(t *testing.T) {
 	h.must(h.sync("r"))
 	before := *h.Node("a")
 	h.must(Command{Op: OpStop, Node: "a", Grace: time.Minute})
-	h.must(h.start("a", Start{Kept: before.Lineage}))
+	h.must(h.start("a", Start{Kept: before.Lineage, KeptBy: before.Boot}))
 	if a := h.Node("a"); !a.IsPrimary() || a.Lineage != before.Lineage || a.Machine == before.Machine {
 		t.Errorf("a came back with its data as %+v", a)
 	}
@@ -145,7 +145,7 @@ func TestFlushVoidsARestingNode(t *testing.T) {
 	kept := h.Node("a").Lineage
 	h.must(Command{Op: OpStop, Node: "a", Grace: time.Minute})
 	h.must(Command{Op: OpFlush})
-	h.must(h.start("a", Start{Kept: kept}))
+	h.must(h.start("a", Start{Kept: kept, KeptBy: h.Node("a").Boot}))
 	if h.Node("a").Lineage == kept {
 		t.Error("a may serve what was flushed in its absence")
 	}

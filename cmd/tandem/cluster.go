@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -126,12 +127,8 @@ func (f *clusterFlags) open(l *launch, srv *server.Server) (node *cluster.Node, 
 	if config.Listeners, err = f.listen(l, resp.Port); err != nil {
 		return nil, blame("--cluster-port", err)
 	}
-	var towardsSeed net.IP
 	if f.Join != "" {
-		config.Join = true
-		if config.Seed, towardsSeed, err = cluster.FindBus(l.stopping, f.Join, l.tlsFor("resp"), config.Dir, l.log); err != nil {
-			return nil, f.blame(err)
-		}
+		config.FindSeed = func(ctx context.Context) (string, error) { return cluster.AskForBus(ctx, f.Join, l.tlsFor("resp")) }
 	}
 	config.Address = topology.Address{
 		Host:         f.ClusterAnnounceHost,
@@ -140,7 +137,7 @@ func (f *clusterFlags) open(l *launch, srv *server.Server) (node *cluster.Node, 
 		BusPort:      cmp.Or(int(f.ClusterAnnounceBusPort), config.Listeners[0].Addr().(*net.TCPAddr).Port),
 	}
 	if config.Address.Host == "" {
-		if config.Address.Host, err = ownHost(srv.RESPAddrs(), towardsSeed); err != nil {
+		if config.Address.Host, err = ownHost(srv.RESPAddrs(), f.Join); err != nil {
 			return nil, err
 		}
 	}
@@ -182,7 +179,7 @@ func firstTCP(addrs []net.Addr) *net.TCPAddr {
 
 // ownHost chooses the address that others are likeliest to reach: one that is
 // bound by name, or else the one that leads to the seed, or else any interface's.
-func ownHost(bound []net.Addr, towardsSeed net.IP) (string, error) {
+func ownHost(bound []net.Addr, seed string) (string, error) {
 	var candidates []net.IP
 	for _, addr := range bound {
 		tcp, ok := addr.(*net.TCPAddr)
@@ -196,7 +193,7 @@ func ownHost(bound []net.Addr, towardsSeed net.IP) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("cannot tell this node's address, so name it with --cluster-announce-host: %w", err)
 		}
-		candidates = append(candidates, towardsSeed)
+		candidates = append(candidates, localTowards(seed))
 		for _, own := range interfaces {
 			if network, ok := own.(*net.IPNet); ok && (network.IP.To4() != nil || tcp.IP.To4() == nil) {
 				candidates = append(candidates, network.IP)
@@ -209,4 +206,15 @@ func ownHost(bound []net.Addr, towardsSeed net.IP) (string, error) {
 		}
 	}
 	return "", errors.New("cannot tell this node's address, so name it with --cluster-announce-host")
+}
+
+// localTowards returns the address that a call to addr would come from, or nil.
+// Connecting a UDP socket only looks up the route.
+func localTowards(addr string) net.IP {
+	c, err := net.Dial("udp", addr)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = c.Close() }()
+	return c.LocalAddr().(*net.UDPAddr).IP
 }
