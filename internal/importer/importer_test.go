@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/tandemcache/tandem/internal/importer"
-	"github.com/tandemcache/tandem/internal/servertest"
+	"github.com/tandemcache/tandem/internal/testnode"
 	"github.com/tandemcache/tandem/server"
 )
 
@@ -28,7 +28,7 @@ func between(t *testing.T, from, to string) importer.Options {
 	return importer.Options{From: []importer.Endpoint{endpoint(t, from)}, To: endpoint(t, to)}
 }
 
-func start(t *testing.T) *servertest.Node { return servertest.Start(t, server.Config{}) }
+func start(t *testing.T) *testnode.Node { return testnode.Start(t, server.Config{}) }
 
 // expectReport runs an import that must succeed, and looks for lines in its report.
 func expectReport(t *testing.T, options importer.Options, lines ...string) {
@@ -51,7 +51,7 @@ func expectError(t *testing.T, options importer.Options, want string) {
 	}
 }
 
-func expectAbout1000(t *testing.T, n *servertest.Node, request string) {
+func expectAbout1000(t *testing.T, n *testnode.Node, request string) {
 	t.Helper()
 	if seconds, _ := strconv.Atoi(strings.Trim(n.Do(request), "[]")); seconds < 900 || seconds > 1000 {
 		t.Errorf("%s: got %d", request, seconds)
@@ -125,7 +125,7 @@ func TestRefusesATargetThatClientsWriteTo(t *testing.T) {
 func TestWarmsThroughTheUpstream(t *testing.T) {
 	from := start(t)
 	from.Ask("set a:1 5 1000 3;old;set deleted 0 0 3;old;set changed 0 0 3;old")
-	to := servertest.StartInFront(t, from.MemcacheAddr)
+	to := testnode.StartInFront(t, from.MemcacheAddr)
 	to.Expect("DEL deleted; SET changed new; GET none", "<nil>") // the miss waits for both invalidations
 	options := between(t, from.MemcacheAddr, to.RESPAddr)
 	expectReport(t, options, "copied: 1", "1  a:", "through --upstream.")
@@ -155,7 +155,7 @@ func TestGoesOnAfterAnInterruption(t *testing.T) {
 }
 
 func TestPasswords(t *testing.T) {
-	from, to := servertest.Start(t, server.Config{Password: "old"}), servertest.Start(t, server.Config{Password: "new"})
+	from, to := testnode.Start(t, server.Config{Password: "old"}), testnode.Start(t, server.Config{Password: "new"})
 	from.Expect("SET k v", "OK")
 	target := "redis://:new@" + to.RESPAddr
 	expectError(t, between(t, from.MemcacheAddr, to.RESPAddr), "NOAUTH")

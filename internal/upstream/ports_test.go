@@ -6,15 +6,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tandemcache/tandem/internal/servertest"
+	"github.com/tandemcache/tandem/internal/testnode"
 	"github.com/tandemcache/tandem/internal/upstream"
 	"github.com/tandemcache/tandem/server"
 )
 
 // forEachKey gives each request a key of its own, written as @, that only the old node has.
-func forEachKey(t *testing.T, requests [][2]string, then func(front, old *servertest.Node, key string)) {
-	old := servertest.Start(t, server.Config{})
-	front := servertest.StartInFront(t, old.MemcacheAddr)
+func forEachKey(t *testing.T, requests [][2]string, then func(front, old *testnode.Node, key string)) {
+	old := testnode.Start(t, server.Config{})
+	front := testnode.StartInFront(t, old.MemcacheAddr)
 	for i, r := range requests {
 		key := strings.NewReplacer("@", fmt.Sprint("k", i))
 		old.Expect(key.Replace("set @ 7 1000 2;10"), "STORED")
@@ -50,7 +50,7 @@ func TestCommandsSeeTheOldValue(t *testing.T) {
 		{"EVAL return(redis.call('incr',KEYS[1])) 1 @", "11"},
 		{"EVAL return{redis.call('incr','n@'),redis.call('incr','@')} 0", "[1 11]"},
 		{"MULTI; EVAL return(redis.call('incr','@')) 0; EXEC; GET @", "10"},
-	}, func(*servertest.Node, *servertest.Node, string) {})
+	}, func(*testnode.Node, *testnode.Node, string) {})
 }
 
 func TestRemovalsReachTheOldNode(t *testing.T) {
@@ -68,16 +68,16 @@ func TestRemovalsReachTheOldNode(t *testing.T) {
 		{"SUNIONSTORE @ none", "0"},
 		{"MULTI; DEL @; EXEC", "[1]"},
 		{"EVAL return(redis.call('del','@')) 0", "1"},
-	}, func(front, old *servertest.Node, key string) {
+	}, func(front, old *testnode.Node, key string) {
 		front.Expect("GET "+key, "<nil>")
 		old.Expect("GET "+key, "<nil>")
 	})
 }
 
 func TestSweepingDeletesStopReading(t *testing.T) {
-	old := servertest.Start(t, server.Config{})
+	old := testnode.Start(t, server.Config{})
 	old.Expect("SET k old", "OK")
-	front := servertest.StartInFront(t, old.MemcacheAddr)
+	front := testnode.StartInFront(t, old.MemcacheAddr)
 	for _, r := range [][2]string{
 		{"flush_all", "OK"}, {"delete_prefix k", "DELETED 0"}, {"FLUSHALL", "OK"}, {"FLUSHDB ASYNC", "OK"}, {"DELPREFIX k", "0"}, {"SWAPDB 1 0", "OK"},
 	} {
@@ -90,10 +90,10 @@ func TestSweepingDeletesStopReading(t *testing.T) {
 }
 
 func TestAFleetAttachedAfterWritesIsNotRead(t *testing.T) {
-	old := servertest.Start(t, server.Config{})
+	old := testnode.Start(t, server.Config{})
 	old.Expect("SET k old", "OK")
 	dir := t.TempDir()
-	front := servertest.Start(t, server.Config{})
+	front := testnode.Start(t, server.Config{})
 	front.Upstream().Configure(upstream.Options{Dir: dir})
 	front.Expect("DEL k; CONFIG SET upstream "+old.MemcacheAddr+"; GET k", "<nil>")
 	expect(t, "state", front.Upstream().Status().State, upstream.Stopped)
@@ -108,7 +108,7 @@ func TestWithADeadNodeNothingGuesses(t *testing.T) {
 			_ = conn.Close()
 		}
 	}()
-	front := servertest.StartInFront(t, gone.Addr().String())
+	front := testnode.StartInFront(t, gone.Addr().String())
 	const refusal = upstream.RefusalMessage
 	front.Expect("get k", "END")
 	front.Expect("add k 0 0 1;x", "SERVER_ERROR "+refusal)

@@ -1,5 +1,5 @@
-// Package servertest runs a whole server inside a test, with a client on each port.
-package servertest
+// Package testnode runs a whole server inside a test, with a client on each port.
+package testnode
 
 import (
 	"bufio"
