@@ -85,6 +85,9 @@ func (c *conn) describeCommand(cmd *command) {
 	c.statusSet(cmd.routingTips())
 	c.setOf(len(cmd.keys))
 	for _, keys := range cmd.keys {
+		if cmd.access != nil { // the most that its options can ask for
+			keys.access = readWriteKey
+		}
 		c.describeKeyRange(keys)
 	}
 	c.setOf(len(cmd.subcommands))
