@@ -215,3 +215,6 @@ func (m member) React(state *topology.State) { m.react(state) }
 func (m member) Copies() []topology.Copy     { return m.copies() }
 func (m member) Weight() uint64              { return uint64(m.engine.Limit()) }
 func (m member) Extend(until time.Time)      { m.gate.Extend(until) }
+
+// ID returns the node's name, which outlasts restarts.
+func (n *Node) ID() topology.ID { return n.identity.Node }

@@ -68,6 +68,12 @@ func (n *Node) react(state *topology.State) {
 	} else if gained := slots.Minus(n.slots); !gained.Empty() && (state.Committed == 0 || fresh) {
 		n.stale, n.staleAt = n.stale.Union(gained), state.Version
 	}
+	// What other nodes owe an old memcached fleet does not travel with their slots.
+	if self.Primary != "" {
+		n.config.Hub.Upstream.Stop("this node is a replica")
+	} else if len(state.Nodes) > 1 && (fresh || slots != n.slots) {
+		n.config.Hub.Upstream.Stop("this node's slots have changed")
+	}
 	n.slots = slots
 	n.beginTransfers()
 	n.matchFeeds()

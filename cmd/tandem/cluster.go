@@ -91,6 +91,7 @@ func (f *clusterFlags) start(l *launch, srv *server.Server) error {
 		return err
 	}
 	srv.RESP().JoinCluster(node)
+	l.member = fmt.Sprint(node.ID())
 	forwarder := forward.Attach(node, srv)
 	l.monitored.Cluster = func() *monitor.Cluster { return monitor.DescribeCluster(node.Status()) }
 	l.failed, l.beforeDraining = node.Failed(), node.Leave

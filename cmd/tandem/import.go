@@ -38,7 +38,8 @@ func (c *importCommand) Run(ctx context.Context, out console) error {
 	if err != nil {
 		return err
 	}
-	bar := &progress{out: out.Err}
+	file, isFile := out.Err.(*os.File)
+	bar := &progress{out: out.Err, terminal: isFile && term.IsTerminal(int(file.Fd())), logged: time.Now()}
 	options.Progress = bar.add
 	report, err := importer.Run(ctx, options)
 	bar.finish()
@@ -85,9 +86,12 @@ func (c *importCommand) options() (importer.Options, error) {
 }
 
 // progress is a bar whose end moves as the sources tell how many keys they have.
+// A log gets a line now and then instead.
 type progress struct {
 	mu              sync.Mutex
 	out             io.Writer
+	terminal        bool
+	logged          time.Time
 	bar             *progressbar.ProgressBar
 	found, finished int
 }
@@ -97,13 +101,15 @@ func (p *progress) add(found, finished int) {
 	defer p.mu.Unlock()
 	p.found, p.finished = p.found+found, p.finished+finished
 	total := max(p.found, p.finished, 1)
-	if p.bar == nil {
-		// A log gets a line now and then, where a terminal gets movement.
-		every := 10 * time.Second
-		if file, ok := p.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-			every = 100 * time.Millisecond
+	if !p.terminal {
+		if time.Since(p.logged) >= 10*time.Second {
+			p.logged = time.Now()
+			_, _ = fmt.Fprintf(p.out, "%d of %d keys\n", p.finished, total)
 		}
-		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(p.out), progressbar.OptionThrottle(every),
+		return
+	}
+	if p.bar == nil {
+		p.bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(p.out), progressbar.OptionThrottle(100*time.Millisecond),
 			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("keys"), progressbar.OptionSetWidth(25))
 	} else if total != p.bar.GetMax() {
 		p.bar.ChangeMax(total)

@@ -65,6 +65,7 @@ type launch struct {
 	cache  *store.Store
 	config server.Config
 	keeper *persist.Keeper // holds --dir, if that is given
+	member string          // names the node, in a cluster
 	// announced is the key and value pairs of the start-up line.
 	announced []slog.Attr
 	// monitored is where parts that are attached before monitoring offer their status.

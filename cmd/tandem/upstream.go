@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/tandemcache/tandem/internal/placement"
@@ -30,7 +29,7 @@ func (f *upstreamFlags) attach(l *launch) error {
 	}
 	options := upstream.Options{User: f.UpstreamUser, Password: f.UpstreamPassword, Timeout: f.UpstreamTimeout}
 	if l.keeper != nil {
-		options.Dir = filepath.Dir(l.keeper.Path())
+		options.Dir = l.keeper.Path()
 	}
 	if f.UpstreamTLS || f.UpstreamTrust != (clientTLS{}) {
 		var err error
@@ -39,6 +38,7 @@ func (f *upstreamFlags) attach(l *launch) error {
 		}
 	}
 	l.beforeServing(func(srv *server.Server) error {
+		options.Name = l.member
 		srv.Upstream().Configure(options)
 		return srv.Upstream().Attach(f.Upstream, f.UpstreamHash)
 	})

@@ -103,12 +103,10 @@ func redirect(addr string, calls []*call, again map[string][]*call) {
 			continue
 		}
 		code, _, _ := strings.Cut(c.err.Error(), " ")
-		named := c.err.Error()[strings.LastIndexByte(c.err.Error(), ' ')+1:]
 		switch code {
 		case "MOVED":
-			again[named] = append(again[named], c)
-		case "ASK":
-			again[named] = append(again[named], &call{name: "ASKING"}, c)
+			owner := c.err.Error()[strings.LastIndexByte(c.err.Error(), ' ')+1:]
+			again[owner] = append(again[owner], c)
 		case "TRYAGAIN", "CLUSTERDOWN":
 			again[addr] = append(again[addr], c)
 		}

@@ -19,10 +19,31 @@ import (
 
 const alreadyThere = "already on the target"
 
+// maxArgument is the most that a request can carry in one piece. The target
+// hangs up on more, which would end the import.
+const maxArgument = 64 << 20
+
+func (it *item) largest() int {
+	size := max(len(it.key), len(it.value))
+	for _, part := range it.parts {
+		for _, word := range part {
+			size = max(size, len(word))
+		}
+	}
+	return size
+}
+
 // write stores the items that the target lacks. A collection is built under
 // another name and renamed when it is whole, so that an interruption cannot
 // leave a part of it for the next run to skip.
 func (t *target) write(ctx context.Context, db int, items []item, report *Report) error {
+	items = slices.DeleteFunc(items, func(it item) bool {
+		if it.largest() <= maxArgument {
+			return false
+		}
+		report.failed("larger than the 64 MiB that Tandem allows a value")
+		return true
+	})
 	names, parts := make([]string, len(items)), make([][]*call, len(items))
 	for i, it := range items {
 		if it.parts != nil {

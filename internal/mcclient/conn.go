@@ -11,6 +11,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"time"
 )
@@ -46,7 +47,11 @@ func (r patientReader) Read(p []byte) (int, error) {
 	if err := r.socket.SetReadDeadline(time.Now().Add(r.timeout)); err != nil {
 		return 0, err
 	}
-	return r.socket.Read(p)
+	n, err := r.socket.Read(p)
+	if errors.Is(err, io.EOF) { // nothing is read unless a reply is due
+		err = errors.New("the node closed the connection")
+	}
+	return n, err
 }
 
 // Dial connects and logs in. The connection is closed when ctx ends.

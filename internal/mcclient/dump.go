@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 )
 
@@ -20,6 +21,9 @@ func (c *Conn) Keys(each func(key string) error) error {
 	line, err := c.ask("lru_crawler metadump hash\r\n")
 	if err == nil && strings.HasPrefix(line, "BADCLASS") {
 		line, err = c.ask("lru_crawler metadump all\r\n")
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("busy: its LRU crawler did not begin the dump, as when another dump is not being read: %w", err)
 	}
 	if strings.HasPrefix(line, "BUSY") || strings.HasPrefix(line, "ERROR locked") {
 		return ErrBusy

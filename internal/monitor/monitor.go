@@ -24,9 +24,10 @@ type Options struct {
 	Auth *auth.Authority
 	// Hosts are the names that the server is reached by, beside addresses and localhost.
 	Hosts []string
-	// Upstream and Cluster may be nil, or return nil, where there is none.
+	// Upstream defaults to the hub's bridge.
 	Upstream func() *Upstream
-	Cluster  func() *Cluster
+	// Cluster may be nil, or return nil, where there is none.
+	Cluster func() *Cluster
 }
 
 // Monitor is safe for concurrent use.
@@ -46,7 +47,7 @@ type Monitor struct {
 // New starts sampling the server. Serve keeps the history, and stops the sampling when it returns.
 func New(o Options) *Monitor {
 	if o.Upstream == nil {
-		o.Upstream = func() *Upstream { return nil }
+		o.Upstream = func() *Upstream { return describeUpstream(o.Hub.Upstream.Status()) }
 	}
 	if o.Cluster == nil {
 		o.Cluster = func() *Cluster { return nil }

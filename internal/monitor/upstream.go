@@ -2,8 +2,8 @@ package monitor
 
 import "github.com/tandemcache/tandem/internal/upstream"
 
-// DescribeUpstream puts a bridge's status in the terms of an Overview. It returns nil if there is no fleet.
-func DescribeUpstream(s upstream.Status) *Upstream {
+// describeUpstream puts a bridge's status in the terms of an Overview. It returns nil if there is no fleet.
+func describeUpstream(s upstream.Status) *Upstream {
 	if s.State == upstream.Detached {
 		return nil
 	}

@@ -72,6 +72,9 @@ type Bridge struct {
 	options     Options
 	detaching   sync.WaitGroup
 
+	// doubt is why a fleet that is given at the start must not be read.
+	doubt atomic.Pointer[string]
+
 	hits, misses, failures, invalidations, overflows atomic.Uint64
 }
 
@@ -131,7 +134,7 @@ func (b *Bridge) attach(nodes []string, hash string, serving bool) error {
 	} else {
 		var next *fleet
 		if old != nil {
-			old.stop("the fleet was let go")
+			old.abandon()
 			b.detaching.Go(old.close)
 		}
 		if len(nodes) > 0 {
@@ -140,9 +143,21 @@ func (b *Bridge) attach(nodes []string, hash string, serving bool) error {
 			}
 		}
 		b.fleet.Store(next)
+		if doubt := b.doubt.Load(); doubt != nil && !serving {
+			b.Stop(*doubt)
+		}
 	}
 	b.nodes, b.hash = slices.Clone(nodes), hash
 	return nil
+}
+
+// Stop ends read-through for a cause that the store's changes do not show. It
+// may come before Attach, and never blocks.
+func (b *Bridge) Stop(reason string) {
+	b.doubt.Store(&reason)
+	if f := b.fleet.Load(); f != nil {
+		f.stop(reason)
+	}
 }
 
 // SetReading switches read-through on or off. Switching it on when it is

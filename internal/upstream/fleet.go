@@ -138,6 +138,13 @@ func (f *fleet) stop(reason string) {
 	f.stopLocked(reason)
 }
 
+// abandon leaves the markers in place, since the nodes miss all later changes.
+func (f *fleet) abandon() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.leave(Stopped, "the fleet was let go")
+}
+
 func (f *fleet) stopLocked(reason string) {
 	if f.state != Stopped {
 		f.leave(Stopped, reason)

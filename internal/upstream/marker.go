@@ -61,7 +61,7 @@ func (l *link) distrust() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !f.vouched {
-		f.stopLocked(fmt.Sprintf("%s may have missed invalidations: an earlier run crashed or had stopped reading through, or another server is using it", l.addr))
+		f.stopLocked(fmt.Sprintf("%s may have missed invalidations: another server is using it or an earlier run crashed or had stopped reading through", l.addr))
 	}
 }
 

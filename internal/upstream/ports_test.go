@@ -118,3 +118,12 @@ func TestWithADeadNodeNothingGuesses(t *testing.T) {
 	front.Expect("DBSIZE", "0")
 	front.Expect("SET k 1; INCR k", "2")
 }
+
+func TestAStopBeforeTheStartHolds(t *testing.T) {
+	old, dir := testnode.Start(t, server.Config{}), t.TempDir()
+	front := testnode.Start(t, server.Config{})
+	front.Upstream().Configure(upstream.Options{Dir: dir})
+	front.Upstream().Stop("slots have moved")
+	expect(t, "attaching", front.Upstream().Attach([]string{old.MemcacheAddr}, ""), nil)
+	expect(t, "reason", front.Upstream().Status().Reason, "slots have moved")
+}
