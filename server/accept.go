@@ -37,23 +37,14 @@ func (s *Server) accept(l *listener) {
 
 // acceptOne reports whether another connection may be waiting.
 func (s *Server) acceptOne(l *listener, listening int) bool {
-	fd, remote, err := socket.Accept(listening)
-	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
-		// A newcomer left in the queue would hang, so spend the spare on telling it.
-		s.spare.lend(func() {
-			if fd, _, err = socket.Accept(listening); err == nil {
-				s.hub.CountRefused(l.frontend.Protocol())
-				refuse(l, fd)
-			}
-		})
-		if err == nil {
-			return true
-		}
-	}
+	fd, remote, err := s.spare.accept(listening, func(fd int) {
+		s.hub.CountRefused(l.frontend.Protocol())
+		refuse(l, fd)
+	})
 	switch {
 	case errors.Is(err, unix.EAGAIN):
 		return false
-	case errors.Is(err, unix.EINTR), errors.Is(err, unix.ECONNABORTED):
+	case errors.Is(err, unix.EINTR), errors.Is(err, unix.ECONNABORTED), errors.Is(err, errNoDescriptor):
 	case err != nil:
 		time.Sleep(acceptPause)
 	case !s.hub.Reserve(l.frontend.Protocol()):
@@ -113,10 +104,26 @@ func (d *spareDescriptor) open() (err error) {
 
 func (d *spareDescriptor) close() { _ = d.file.Close() }
 
-func (d *spareDescriptor) lend(use func()) {
+var errNoDescriptor = errors.New("a newcomer was refused for lack of a descriptor")
+
+// accept takes a connection. If there is no descriptor for it, it would hang in
+// the queue, so the spare is spent on passing it to refuse. Listeners take turns
+// here, or one would hand a client the spare that another has just freed.
+func (d *spareDescriptor) accept(listening int, refuse func(fd int)) (int, unix.Sockaddr, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.file == nil {
+		_ = d.open() // the rest of the process may still be using it
+	}
+	fd, remote, err := socket.Accept(listening)
+	if !errors.Is(err, unix.EMFILE) && !errors.Is(err, unix.ENFILE) {
+		return fd, remote, err
+	}
 	d.close()
-	use()
-	_ = d.open() // if another goroutine took it, the next loan tries again
+	if fd, _, err = socket.Accept(listening); err == nil {
+		refuse(fd)
+		err = errNoDescriptor
+	}
+	_ = d.open()
+	return -1, nil, err
 }
