@@ -75,10 +75,13 @@ func Run(ctx context.Context, s Store) {
 	p := pacer{store: s, percent: maxPercent}
 	defer debug.SetGCPercent(debug.SetGCPercent(p.percent))
 	runtime.GC() // so that clients reuse what start-up has left
-	for filling := true; ; {
-		if filling && s.ArenaResident()+s.HeapUsed() > s.Limit()/2 {
-			unmapProgram()
-			filling = false
+	for full := false; ; {
+		switch used := s.ArenaResident() + s.HeapUsed(); {
+		case !full && used > s.Limit()*3/4:
+			full = true
+			shrink(s)
+		case used < s.Limit()/2:
+			full = false
 		}
 		before, percent := p.objects, p.percent
 		if p.step(readHeap()) {
@@ -97,6 +100,16 @@ func Run(ctx context.Context, s Store) {
 		case <-time.After(interval):
 		}
 	}
+}
+
+// shrink gives back what the process has gathered while there was room for it,
+// before the store fills that room.
+func shrink(s Store) {
+	if s.HeapUsed() < negligible { // otherwise step sees to the heap
+		runtime.GC() // pooled buffers outlast one collection
+		debug.FreeOSMemory()
+	}
+	unmapProgram()
 }
 
 // step updates the charge for waste and the percentage, and reports whether to
