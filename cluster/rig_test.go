@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -191,6 +192,10 @@ func (r *rig) await(what string, done func() bool) {
 	r.Helper()
 	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(latency) {
 		if time.Now().After(deadline) {
+			for _, n := range r.running() {
+				status, _ := json.Marshal(n.Status())
+				r.Logf("%s: %s", n.host, status)
+			}
 			r.Fatalf("timed out waiting until %s", what)
 		}
 	}
