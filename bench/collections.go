@@ -35,10 +35,14 @@ func collectionRows(size string, keys, elements int) []row {
 	}
 	add("HGET", hashes, "HGET {key} {elem}", bulkValue)
 	add("HSET", hashes, "HSET {key} {elem} {value}", zero)
+	if elements <= 10 {
+		add("HGETALL", hashes, "HGETALL {key}", "*20\r\n"+strings.Repeat(anyElement+"$16\r\n{any8}{any8}\r\n", 10))
+	}
 	add("SISMEMBER", sets, "SISMEMBER {key} m{elem}", one)
 	// Two connections may add and remove the same member at once, so either count is right.
 	add("SADD and SREM", sets, "SADD {key} n{elem}", anyInteger, "SREM {key} n{elem}", anyInteger)
 	add("ZSCORE", sorted, "ZSCORE {key} {elem}", element)
+	add("ZRANK", sorted, "ZRANK {key} {elem}", anyInteger)
 	add("ZRANGE BYSCORE", sorted, "ZRANGE {key} {elem} {elem} BYSCORE", "*1\r\n"+element)
 	add("ZADD and ZREM", sorted, "ZADD {key} {elem} n{elem}", anyInteger, "ZREM {key} n{elem}", anyInteger)
 	add("LRANGE of 10", lists, "LRANGE {key} 0 9", "*10\r\n"+strings.Repeat(anyElement, 10))

@@ -10,7 +10,7 @@ func (c *conn) modeChanged() {
 
 // intercept reports whether the connection's mode has dealt with r.
 func (c *conn) intercept(r *request) (answered bool) {
-	if !c.wire.Muted {
+	if (c.tracker != nil || c.subscriptions != nil) && !c.wire.Muted {
 		c.wire.TakePushes() // what an earlier command caused comes before this one's reply
 	}
 	var err error

@@ -102,7 +102,7 @@ func TestPubSub(t *testing.T) {
 			"UNSUBSCRIBE {channel} {channel}*", "PUNSUBSCRIBE {pattern} {pattern}*", "SUNSUBSCRIBE {channel} {channel}*",
 			"PUBLISH {channel} {value}", "PUBLISH {channel} {value}", "SPUBLISH {channel} {value}",
 			`EVAL "return redis.call('publish',ARGV[1],'m')" 0 {channel}`,
-			"PUBSUB NUMSUB {channel}*", "PUBSUB SHARDNUMSUB {channel}*", "PUBSUB NUMPAT", "PUBSUB CHANNELS {pattern} {pattern}", "PING {value}?", "GET a",
+			"PUBSUB NUMSUB {channel}*", "PUBSUB SHARDNUMSUB {channel}*", "PUBSUB NUMPAT", "PUBSUB SHARDCHANNELS a", "PUBSUB CHANNELS {pattern} {pattern}", "PING {value}?", "GET a",
 		},
 	}, "PSUBSCRIBE new?x", "SUBSCRIBE news")
 }
