@@ -160,3 +160,16 @@ func TestAStalledSubscriberNeverHoldsUpThePublisher(t *testing.T) {
 	}
 	publisher.expect("PUBLISH news m", ":1\r\n")
 }
+
+func TestPublishingDoesNotAllocateForEachMessage(t *testing.T) {
+	const messages = 1000
+	rig := transcript.NewRig(t)
+	s := newTestServer(t, rig, auth.Config{})
+	publisher, subscriber := dial(t, rig, s), dial(t, rig, s)
+	subscriber.do("SUBSCRIBE news")
+	requests := pipeline([]string{"PUBLISH news %d"}, messages, messages)
+	// The race detector has pools drop a quarter of what they are given.
+	if n := testing.AllocsPerRun(5, func() { publisher.Send(requests); publisher.Receive(); subscriber.Receive() }); n > messages*9/10 {
+		t.Errorf("%v allocations for %d messages", n, messages)
+	}
+}

@@ -16,11 +16,13 @@ const (
 	eventEvicted
 	eventKeyMiss
 	eventNew
+	eventOverwritten
+	eventTypeChanged
 )
 
 // notify announces what a command did to k, in the selected database.
 func (c *conn) notify(class eventClass, event string, k engine.Key) {
-	if eventClass(c.server.eventMask.Load())&class != 0 {
+	if eventClass(c.server.eventMask.Load())&(class|eventOverwritten|eventTypeChanged) != 0 {
 		c.publishEvent(class, event, k)
 	}
 }

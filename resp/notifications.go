@@ -2,7 +2,7 @@ package resp
 
 import (
 	"errors"
-	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/tandemcache/tandem/internal/settings"
@@ -20,7 +20,7 @@ type notifier struct {
 
 // The rest of notify-keyspace-events. Nothing here raises the last two.
 const (
-	keyspaceChannels = eventNew << (1 + iota)
+	keyspaceChannels = eventTypeChanged << (1 + iota)
 	keyEventChannels
 	eventStream
 	eventModule
@@ -29,12 +29,12 @@ const (
 )
 
 // eventLetters is in the order in which Redis prints them.
-const eventLetters = "Ag$lshzxetdnKEm"
+const eventLetters = "Ag$lshzxetdnocKEm"
 
 func eventsOfLetter(i int) eventClass {
 	return [len(eventLetters)]eventClass{
 		everyEvent, eventGeneric, eventString, eventList, eventSet, eventHash, eventSortedSet, eventExpired, eventEvicted,
-		eventStream, eventModule, eventNew, keyspaceChannels, keyEventChannels, eventKeyMiss,
+		eventStream, eventModule, eventNew, eventOverwritten, eventTypeChanged, keyspaceChannels, keyEventChannels, eventKeyMiss,
 	}[i]
 }
 
@@ -47,7 +47,7 @@ func (n *notifier) setting() settings.Setting {
 			for _, letter := range value {
 				i := strings.IndexRune(eventLetters, letter)
 				if i < 0 {
-					return nil, errors.New("Invalid event class character. Use 'Ag$lshzxeKEtmdn'.") //nolint:staticcheck // Redis's words.
+					return nil, errors.New("Invalid event class character. Use 'Ag$lshzxeKEtmdnoc'.") //nolint:staticcheck // Redis's words.
 				}
 				wanted |= eventsOfLetter(i)
 			}
@@ -83,16 +83,50 @@ func (s *Server) announce(send func(message) int, class eventClass, event string
 		return
 	}
 	if wanted&keyspaceChannels != 0 {
-		send(message{channel: fmt.Appendf(nil, "__keyspace@%d__:%s", db, key), payload: []byte(event)})
+		send(message{channel: append(channelPrefix("__keyspace@", db, len(key)), key...), payload: []byte(event)})
 	}
 	if wanted&keyEventChannels != 0 {
-		send(message{channel: fmt.Appendf(nil, "__keyevent@%d__:%s", db, event), payload: key})
+		send(message{channel: append(channelPrefix("__keyevent@", db, len(event)), event...), payload: key})
 	}
 }
 
+// channelPrefix begins the name of a channel, with room for so many more bytes.
+func channelPrefix(family string, db, room int) []byte {
+	name := append(make([]byte, 0, len(family)+len("15__:")+room), family...)
+	return append(strconv.AppendInt(name, int64(db), 10), "__:"...)
+}
+
+// publishEvent adds to the event of a command that has replaced a whole value
+// the events that say so, before or after it as in Redis.
 func (c *conn) publishEvent(class eventClass, event string, k engine.Key) {
 	c.announcePending()
+	if event == "set" || event != "restore" && strings.HasSuffix(event, "store") {
+		c.server.announceOverwrite(c.send, c.lastWrite())
+	}
 	c.server.announce(c.send, class, event, c.tx.DB(), k.Name)
+	if event == "restore" || event == "rename_to" || event == "copy_to" {
+		c.server.announceOverwrite(c.send, c.lastWrite())
+	}
+}
+
+// lastWrite returns nil if the write was made before events were turned on.
+func (c *conn) lastWrite() *engine.Change {
+	changes := c.tx.Pending()
+	for i := len(changes) - 1; i >= 0; i-- {
+		if changes[i].Event == engine.Written {
+			return &changes[i]
+		}
+	}
+	return nil
+}
+
+func (s *Server) announceOverwrite(send func(message) int, write *engine.Change) {
+	if write == nil || write.Created {
+		return
+	}
+	if s.announce(send, eventOverwritten, "overwritten", write.DB, write.Key.Name); write.Retyped {
+		s.announce(send, eventTypeChanged, "type_changed", write.DB, write.Key.Name)
+	}
 }
 
 // announcePending keeps events in order: "expired" and "new" come before the
@@ -120,6 +154,9 @@ func (s *Server) announceChanges(send func(message) int, tx *engine.Tx, changes 
 			s.announce(send, eventNew, "new", change.DB, change.Key.Name)
 		}
 		class, event := describeChange(tx, change)
+		if class != 0 && change.Event == engine.Written {
+			s.announceOverwrite(send, change)
+		}
 		s.announce(send, class, event, change.DB, change.Key.Name)
 		if change.Emptied && tx.Origin.Source == engine.SourceRESP { // a deletion that the handler knows nothing of
 			s.announce(send, eventGeneric, "del", change.DB, change.Key.Name)

@@ -98,7 +98,8 @@ func (b *Broker) Deliver(channel, payload []byte, sharded bool) int {
 		if buffer == nil {
 			buffer = new([]byte)
 		}
-		frame := *buffer
+		const framing = 96
+		frame := slices.Grow((*buffer)[:0], framing+len(t.name)+len(channel)+len(payload))
 		switch kind {
 		case Pattern:
 			frame = redcon.AppendBulk(append(frame[:0], "*4\r\n$8\r\npmessage\r\n"...), t.name)

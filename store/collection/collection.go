@@ -81,7 +81,9 @@ func (c *Collection) Size() int64 {
 func (c *Collection) isFlat() bool { return c.table == nil && c.tree == nil }
 
 // indexed reports whether entries have positions that writes may refer to.
-func (c *Collection) indexed() bool { return c.kind == engine.KindList || c.kind == engine.KindSortedSet }
+func (c *Collection) indexed() bool {
+	return c.kind == engine.KindList || c.kind == engine.KindSortedSet
+}
 
 // Encoding returns Redis's name for the form that is most like the collection's.
 func (c *Collection) Encoding() string {

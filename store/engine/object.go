@@ -89,7 +89,7 @@ func (tx *Tx) SetObject(k Key, o Object, a Attrs) (Item, error) {
 		return Item{}, err
 	}
 	old, exists := tx.Peek(k)
-	sp := tx.spaceFor(k)
+	sp, retyped := tx.spaceFor(k), exists && old.Kind() != a.Kind
 	hooked := tx.hooked(sp.shard)
 	if hooked {
 		tx.beforeChange(tx.DB(), k, old)
@@ -101,7 +101,7 @@ func (tx *Tx) SetObject(k Key, o Object, a Attrs) (Item, error) {
 	tx.chargeHeap(sp.objects.measure(handle))
 	it := tx.place(sp, queueFor(old), k.Name, body{isObject: true, handle: handle}, &a)
 	tx.install(k, old, it)
-	tx.wrote(k, it, exists, hooked)
+	tx.wrote(k, it, exists, retyped, hooked)
 	return it, nil
 }
 

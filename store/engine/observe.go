@@ -28,6 +28,7 @@ const (
 type Change struct {
 	Event   Event
 	Created bool // for Written: the key did not exist before
+	Retyped bool // for Written: it held another kind of value
 	Retimed bool // for Touched: its deadline is among what changed
 	Emptied bool // for PartsExpired: none is left, so Deleted follows
 	// Announced and Invalidated are for the publisher of keyspace events and for

@@ -13,8 +13,10 @@ func (tx *Tx) Set(k Key, value []byte, a Attrs) (Item, error) {
 	old, exists := tx.Peek(k)
 	sh := tx.shardOf(k)
 	hooked := tx.hooked(sh)
+	retyped := false
 	if hooked {
 		tx.beforeChange(tx.DB(), k, old)
+		retyped = exists && old.Kind() != a.Kind
 	}
 	if a.CAS == 0 {
 		a.CAS = tx.nextCAS(sh)
@@ -38,7 +40,7 @@ func (tx *Tx) Set(k Key, value []byte, a Attrs) (Item, error) {
 		it.writeAt(0, value)
 		tx.install(k, old, it)
 	}
-	tx.wrote(k, it, exists, hooked)
+	tx.wrote(k, it, exists, retyped, hooked)
 	return it, nil
 }
 
@@ -87,7 +89,7 @@ func (tx *Tx) install(k Key, old, it Item) {
 }
 
 // wrote does what follows every write of a value.
-func (tx *Tx) wrote(k Key, it Item, existed, hooked bool) {
+func (tx *Tx) wrote(k Key, it Item, existed, retyped, hooked bool) {
 	if existed {
 		it.r.markUsed()
 		it.r[0] &^= fetchedBit
@@ -96,7 +98,7 @@ func (tx *Tx) wrote(k Key, it Item, existed, hooked bool) {
 	sh := it.sp.shard
 	sh.counters.Stored++
 	if hooked {
-		tx.changed(Change{Event: Written, DB: tx.DB(), Key: k, Created: !existed})
+		tx.changed(Change{Event: Written, DB: tx.DB(), Key: k, Created: !existed, Retyped: retyped})
 	}
 	if s := sh.sampler; s != nil && tx.picks(s, k) {
 		tx.sample(s, k, AccessWrite, it)
@@ -214,7 +216,7 @@ func (tx *Tx) WriteAt(k Key, offset int, data []byte) (Item, error) {
 		it.Pieces(was, offset-was, func(gap []byte) { clear(gap) })
 	}
 	it.writeAt(offset, data)
-	tx.wrote(k, it, exists, hooked)
+	tx.wrote(k, it, exists, false, hooked)
 	return it, nil
 }
 

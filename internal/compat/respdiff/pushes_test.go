@@ -140,7 +140,7 @@ func TestKeyspaceEvents(t *testing.T) {
 }
 
 func listenToEvents() []string {
-	return []string{"CONFIG SET notify-keyspace-events KEAnm", "PSUBSCRIBE __key*"}
+	return []string{"CONFIG SET notify-keyspace-events KEAnmoc", "PSUBSCRIBE __key*"}
 }
 
 // The sequences that compare the collections' replies must raise the same events too.
@@ -159,5 +159,5 @@ func TestCollectionEvents(t *testing.T) {
 func TestSortEvents(t *testing.T) {
 	f := sorts()
 	f.eventsOnly = true
-	comparePushes(t, f, "CONFIG SET notify-keyspace-events KEAn", "PSUBSCRIBE __key*")
+	comparePushes(t, f, "CONFIG SET notify-keyspace-events KEAnoc", "PSUBSCRIBE __key*")
 }
