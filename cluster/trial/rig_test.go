@@ -44,6 +44,7 @@ type rig struct {
 	nodes []*node
 	// isolated gives each node a network namespace of its own.
 	isolated bool
+	flags    []string // of every node
 }
 
 // A node is a directory and ports, and the process that has them at present.
@@ -97,7 +98,7 @@ func (r *rig) add(flags ...string) *node {
 	n.command = slices.Concat(n.namespace, []string{
 		*binary, "--cluster", "--cluster-secret", "the secret of a trial", "--dir", filepath.Join(n.dir, "data"), "--maxmemory", "1gb",
 		"--port", port(0), "--memcache-port", port(1), "--cluster-port", port(2), "--http-port", "0",
-	}, flags)
+	}, r.flags, flags)
 	n.operator = operator.New(n.resp, io.Discard)
 	n.client = redis.NewClient(&redis.Options{Addr: n.resp, MaxRetries: -1, DialerRetries: 1, ReadTimeout: giveUp, ContextTimeoutEnabled: true})
 	r.nodes = append(r.nodes, n)
