@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -74,10 +75,10 @@ func (c *Client) Status(ctx context.Context) (status topology.Status, err error)
 	if err == nil && status.State == nil {
 		err = errors.New("it has not joined a cluster yet")
 	}
-	if err != nil {
-		err = fmt.Errorf("%s: %w", c.address, err)
+	if _, broken := errors.AsType[net.Error](err); broken || err == nil {
+		return status, err
 	}
-	return status, err
+	return status, fmt.Errorf("asking %s, which must be the RESP port of a cluster's node: %w", c.address, err)
 }
 
 // AwaitReady returns once the node answers and serves, no slot is moving, and

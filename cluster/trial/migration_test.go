@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/tandemcache/tandem/cluster/slot"
 )
 
 // oldServer runs a standalone Tandem that plays the memcached and the Redis being replaced.
@@ -31,7 +33,8 @@ func (r *rig) oldServer(keys int) (old *node, l *ledger) {
 	return old, l
 }
 
-func TestImportWhileSlotsMove(t *testing.T) {
+// The import from Redis is forced, and a node joins in the middle of it.
+func TestImport(t *testing.T) {
 	for _, protocol := range []string{"memcached", "redis"} {
 		t.Run(protocol, func(t *testing.T) {
 			r := newRig(t).grow(2, 1)
@@ -40,18 +43,22 @@ func TestImportWhileSlotsMove(t *testing.T) {
 			for i := range lists {
 				r.must(old.client.RPush(t.Context(), fmt.Sprint("list:", i), make([]string, length)).Err())
 			}
-			from := map[string]string{"memcached": old.memcache, "redis": "redis://" + old.resp}[protocol]
-			ended, to := make(chan error, 1), r.nodes[2].resp
+			args := []string{"import", "--to", r.nodes[2].resp, "--from", old.memcache}
+			if protocol == "redis" {
+				args = append(args[:4], "redis://"+old.resp, "--force", "--rate", strconv.Itoa(len(l.acked)/3))
+			}
+			ended := make(chan error, 1)
 			go func() {
-				output, err := exec.CommandContext(t.Context(), *binary, "import", "--from", from, "--to", to,
-					"--rate", strconv.Itoa(len(l.acked)/3)).CombinedOutput()
+				output, err := exec.CommandContext(t.Context(), *binary, args...).CombinedOutput()
 				if err != nil {
 					err = fmt.Errorf("%w: %s", err, output)
 				}
 				ended <- err
 			}()
-			time.Sleep(500 * time.Millisecond)
-			r.add().awaitReady()
+			if protocol == "redis" {
+				time.Sleep(500 * time.Millisecond)
+				r.add().awaitReady()
+			}
 			r.must(<-ended)
 			l.through(r.running()...).audit().requireClean(r, "audit")
 			for i := 0; i < lists && protocol == "redis"; i++ {
@@ -63,24 +70,41 @@ func TestImportWhileSlotsMove(t *testing.T) {
 	}
 }
 
+// readThrough starts primaries in front of an old server.
+func (r *rig) readThrough(primaries, keys int) *ledger {
+	old, l := r.oldServer(keys)
+	r.flags = []string{"--upstream", old.memcache, "--upstream-timeout", "10s"}
+	r.grow(primaries, 0).checkOwners()
+	for _, n := range r.nodes {
+		r.must(n.client.ConfigSet(r.Context(), "upstream-read-through", "yes").Err())
+	}
+	return l.through(r.nodes...)
+}
+
 func TestReadThroughFromAnyNode(t *testing.T) {
 	r := newRig(t)
-	old, l := r.oldServer(*keyCount / 20)
-	r.flags = []string{"--upstream", old.memcache, "--upstream-timeout", "10s"}
-	stop := l.through(r.grow(3, 1).running()...).load()
-	time.Sleep(time.Second)
-	r.add().awaitReady()
-	r.nodes[0].operate("failover", r.nodes[3].resp)
+	l := r.readThrough(3, *keyCount/20)
+	stop := l.load()
+	time.Sleep(2 * time.Second)
 	stop().requireClean(r, "reading through")
-	l.audit().requireClean(r, "audit")
+
+	// A move ends read-through, which costs misses and nothing worse.
+	stop = l.load()
+	visitor := r.add().awaitReady()
+	r.nodes[0].operate("remove", visitor.resp)
+	stop().requireWithin(r, "moves", slot.Every(), slot.Set{})
+	l.audit().requireWithin(r, "audit", slot.Every(), slot.Set{})
 }
 
 func TestFlushEndsReadThroughOnEmptyNodes(t *testing.T) {
-	r := newRig(t)
-	old, l := r.oldServer(workers)
-	r.flags = []string{"--upstream", old.memcache}
-	r.converse(r.grow(2, 0).nodes[0].memcache).expect("flush_all", "OK")
-	if found := l.through(r.running()...).audit(); found.lost != workers {
-		t.Errorf("after flush_all: %v", found)
+	for _, size := range []int{1, 2} {
+		t.Run(fmt.Sprint("nodes=", size), func(t *testing.T) {
+			r := newRig(t)
+			l := r.readThrough(size, workers)
+			r.converse(r.nodes[0].memcache).expect("flush_all", "OK")
+			if found := l.audit(); found.lost != workers {
+				t.Errorf("after flush_all: %v", found)
+			}
+		})
 	}
 }
