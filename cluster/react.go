@@ -53,6 +53,7 @@ func (n *Node) react(state *topology.State) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.report(state, self)
+	voided := n.state != nil && self.Lineage != n.lineage
 	n.state = state
 	slots := self.Slots
 	if primary := state.Node(self.Primary); primary != nil {
@@ -73,6 +74,8 @@ func (n *Node) react(state *topology.State) {
 		n.config.Hub.Upstream.Stop("this node is a replica")
 	} else if len(state.Nodes) > 1 && (fresh || slots != n.slots) {
 		n.config.Hub.Upstream.Stop("this node's slots have changed")
+	} else if voided {
+		n.config.Hub.Upstream.Stop("the cluster was flushed")
 	}
 	n.slots = slots
 	n.beginTransfers()
