@@ -67,8 +67,10 @@ const (
 
 // Finish ends a Send, and copies the replies. Any goroutine may call it.
 func (b *Batch) Finish(fate Fate, replies []byte) {
+	w := b.window
+	w.conn.Charge(len(replies)) // they may have to wait for a slower peer's
 	b.fate, b.replies = fate, append(b.replies[:0], replies...)
-	if w := b.window; w.awaited.Add(-1) == 0 {
+	if w.awaited.Add(-1) == 0 {
 		w.conn.Resume(nil)
 	}
 }

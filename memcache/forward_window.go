@@ -215,7 +215,7 @@ func (w *window) batchFor(peer Peer, forHead bool) *Batch {
 	case b.lastAnswered >= w.head:
 		b.replies = nil // the head's slot has moved here, and the old replies stay with their entries
 	}
-	b.peer, b.lastAnswered, b.entries = peer, -1, b.entries[:0]
+	b.peer, b.lastAnswered, b.entries, b.replies = peer, -1, b.entries[:0], b.replies[:0]
 	b.Requests = append(b.Requests[:0], make([]byte, wordSize)...)
 	w.batches[peer], w.round = b, append(w.round, b)
 	return b
@@ -224,6 +224,7 @@ func (w *window) batchFor(peer Peer, forHead bool) *Batch {
 // collect takes in the results of a round that has ended.
 func (w *window) collect() {
 	for _, b := range w.round {
+		w.charged += len(b.replies)
 		for i, replies := 0, b.replies; len(replies) > 0; i++ {
 			b.lastAnswered = int(b.entries[i])
 			e := &w.entries[b.lastAnswered]
@@ -257,7 +258,7 @@ func (s *session) closeWindow() {
 	s.window = nil
 	s.conn.Charge(-w.charged)
 	for _, b := range w.batches {
-		b.peer, b.replies = nil, b.replies[:0]
+		b.peer = nil
 		w.spare = append(w.spare, b)
 	}
 	size := cap(w.requests)

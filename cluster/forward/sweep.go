@@ -140,7 +140,8 @@ func (f *Forwarder) sweep(ctx context.Context, s sweep) (total int, err error) {
 	}
 	tx := f.server.Hub().Engine.NewTx()
 	tx.Origin.Source = engine.SourceMemcache
-	for cursor, deleted := engine.Cursor(0), 0; ; {
+	for cursor := engine.Cursor(0); ; {
+		var deleted int
 		tx.Tick()
 		cursor, deleted = tx.DeletePrefix(s.Prefix, cursor)
 		switch total += deleted; {
