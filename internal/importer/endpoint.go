@@ -33,7 +33,7 @@ func (e Endpoint) Parse(text string, secure *tls.Config) (Endpoint, error) {
 	e.DB = AllDatabases
 	if !strings.Contains(text, "://") {
 		if _, _, err := net.SplitHostPort(text); err != nil || strings.Contains(text, "@") {
-			return e, errors.New("an address is HOST:PORT, memcached://... or redis://...")
+			return e, errors.New("an address is HOST:PORT, or a memcached:// or redis:// URL")
 		}
 		e.Addr = text
 		return e, nil

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -23,8 +24,14 @@ func TestTheDashboardInABrowser(t *testing.T) {
 	server := httptest.NewServer(r.handler)
 	defer server.Close()
 
-	dom, err := exec.CommandContext(t.Context(), browser, "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-		"--user-data-dir="+t.TempDir(), "--virtual-time-budget=1500", "--dump-dom", strings.Replace(server.URL, "//", "//default:secret@", 1)).Output()
+	args := []string{
+		"--headless", "--disable-gpu", "--disable-background-networking", "--disable-component-update", "--no-first-run",
+		"--user-data-dir=" + t.TempDir(), "--virtual-time-budget=1500", "--dump-dom", strings.Replace(server.URL, "//", "//default:secret@", 1),
+	}
+	if os.Geteuid() == 0 { // it does not start as root otherwise
+		args = append(args, "--no-sandbox")
+	}
+	dom, err := exec.CommandContext(t.Context(), browser, args...).Output()
 	if err != nil {
 		t.Fatal(err)
 	}

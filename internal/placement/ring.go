@@ -54,7 +54,7 @@ const ketamaRounds = 40
 // just short of ketamaRounds for some fleet sizes and is then rounded down.
 func roundsIn[F float32 | float64](nodes int) int {
 	share := 1 / F(nodes)
-	return int(F(share*ketamaRounds) * F(nodes))
+	return int(F(share*ketamaRounds) * F(nodes)) //nolint:unconvert // It forces the rounding that the clients have.
 }
 
 func ketama(name func(string) string, rounds func(nodes int) int) func([]string) Locator {

@@ -1,10 +1,6 @@
 package upstream
 
-import (
-	"time"
-
-	"github.com/tandemcache/tandem/internal/mcclient"
-)
+import "time"
 
 // A Use is how a request depends on a key that is missing here. A write that
 // is sure to store a value, whatever was there, needs no Admit.
@@ -133,7 +129,7 @@ func (b *Bridge) Anticipate(ticket *Ticket, key []byte) {
 	}
 }
 
-func (b *Bridge) lacks(key []byte) bool { return mcclient.LegalKey(key) && !b.has(key) }
+func (b *Bridge) lacks(key []byte) bool { return travels(key) && !b.has(key) }
 
 // await waits for flights to end. When limit has passed it gives up, and
 // spares later requests the wait for the nodes that were late.
@@ -165,7 +161,7 @@ func (b *Bridge) Warm(keys [][]byte) []Outcome {
 	for i, key := range keys {
 		if outcomes[i] = Unknown; b.has(key) {
 			outcomes[i] = Present
-		} else if f != nil && mcclient.LegalKey(key) {
+		} else if f != nil && travels(key) {
 			flights[i] = f.fetch(key, true)
 		}
 		if flights[i] != nil && flights[i].underWay() {

@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -178,7 +179,7 @@ func (f *fleet) fetch(key []byte, patient bool) *flight {
 		return nil
 	}
 	l := f.nodes[f.locate(key)]
-	if l.problem != nil && (!patient || l.problem != errSlow) {
+	if l.problem != nil && (!patient || !errors.Is(l.problem, errSlow)) {
 		return &flight{}
 	}
 	fl := f.flights[string(key)]

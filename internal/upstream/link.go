@@ -156,7 +156,7 @@ func (l *link) sendDeletes(conn *mcclient.Conn) error {
 func (l *link) setProblem(err error) {
 	f := l.fleet
 	f.mu.Lock()
-	wasDown := l.problem != nil && l.problem != errSlow
+	wasDown := l.problem != nil && !errors.Is(l.problem, errSlow)
 	if l.problem = err; err != nil {
 		for _, fl := range l.asked {
 			f.land(fl, Unknown)

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -17,6 +18,11 @@ import (
 // needs no disk here, and lasts exactly as long as the values that it warns of.
 // Until the node has been reached, a file stands in for it.
 const MarkerKey = "tandem:upstream-in-use"
+
+// travels reports whether key is fetched and invalidated. No client's request may touch a marker.
+func travels(key []byte) bool {
+	return mcclient.LegalKey(key) && !bytes.HasPrefix(key, []byte(MarkerKey))
+}
 
 func (l *link) markerKey() string {
 	if l.fleet.options.Name == "" {
@@ -69,6 +75,9 @@ func (l *link) distrust() {
 func (l *link) mark(conn *mcclient.Conn) error {
 	l.markedAt = time.Now()
 	added, err := conn.Add(l.markerKey(), l.fleet.run)
+	if err == nil && !l.marked && l.fleet.bridge.holds(l.markerKey(), l.fleet.run) {
+		return errors.New("that address is this server's own") // its deletes would remove whatever is written
+	}
 	if err == nil && !added && !l.marked {
 		err = conn.Get([]string{l.markerKey()}, func(_ int, item *mcclient.Item) error {
 			if item == nil || string(item.Value) != l.fleet.run {

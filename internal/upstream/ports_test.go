@@ -127,3 +127,12 @@ func TestAStopBeforeTheStartHolds(t *testing.T) {
 	expect(t, "attaching", front.Upstream().Attach([]string{old.MemcacheAddr}, ""), nil)
 	expect(t, "reason", front.Upstream().Status().Reason, "slots have moved")
 }
+
+func TestAServerIsNotItsOwnUpstream(t *testing.T) {
+	dir := t.TempDir()
+	n := testnode.Start(t, server.Config{})
+	n.Upstream().Configure(upstream.Options{Dir: dir})
+	n.Expect("SET k v; CONFIG SET upstream "+n.MemcacheAddr+"; SET k w", "OK")
+	eventually(t, "the refusal", func() bool { return strings.Contains(n.Do("INFO migration"), "this server's own") })
+	n.Expect("GET k", "w")
+}

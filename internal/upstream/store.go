@@ -26,7 +26,7 @@ func (f *fleet) Committed(tx *engine.Tx, changes []engine.Change) {
 		case c.Event == engine.PrefixDeleting:
 			f.stop("keys were deleted by prefix")
 		case c.Event == engine.Written && filling:
-		case mcclient.LegalKey(c.Key.Name):
+		case travels(c.Key.Name):
 			f.invalidate(c.Key.Name)
 		}
 	}
@@ -48,6 +48,15 @@ func (b *Bridge) has(name []byte) bool {
 	defer tx.Unlock()
 	_, found := tx.Peek(key)
 	return found
+}
+
+func (b *Bridge) holds(name, value string) bool {
+	tx, key := b.borrowTx(), b.store.Key([]byte(name))
+	defer b.txs.Put(tx)
+	tx.Lock(key)
+	defer tx.Unlock()
+	it, found := tx.Peek(key)
+	return found && it.Kind() == engine.KindString && string(it.Value()) == value
 }
 
 // load stores a node's answer, unless the fetch has been called off. A change

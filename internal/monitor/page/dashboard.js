@@ -63,7 +63,7 @@ const hiddenKeys = "Key names are shown only to users who may read and list ever
 const panels = {
   curve: ({ Advice, Curve }) => !Curve ? [note(Advice)] : [
     element("p", "", Advice),
-    table(["Limit", "", "Hit ratio"], Curve.map((p) =>
+    table(["Limit", "", "Hits in the last hour"], Curve.map((p) =>
       [`${bytes(p.Limit)} (${p.Factor === 1 ? "now" : `${p.Factor}×`})`, bar(p.HitRatio, p.Factor === 1 ? 0 : 5), percent(p.HitRatio)])),
   ],
   hot({ KeysHidden, HotKeys }) {
@@ -90,7 +90,8 @@ const panels = {
     return [
       element("p", "figure", element("b", "", percent(hitRatio(Now.UpstreamHits, Now.UpstreamMisses))), asked ? ` hit, of ${count(asked)} fetches/s` : " no fetches"),
       element("p", u.Reading ? "" : "bad", `Read-through is ${u.State}${u.Reason ? `: ${u.Reason}` : "."}`),
-      note(`So far ${percent(hitRatio(u.Hits, u.Misses))} of ${count(u.Hits + u.Misses)} hit, and ${count(u.Failures)} failed. ${plural(u.Pending, "invalidation")} waiting.`),
+      note(`So far ${percent(hitRatio(u.Hits, u.Misses))} of ${count(u.Hits + u.Misses)} hit, and ${count(u.Failures)} failed.`),
+      u.Pending ? note(`${plural(u.Pending, "invalidation")} waiting.`) : "",
       table(["Node", "State"], (u.Nodes ?? []).map((n) => [element("code", "", n.Address), element("span", n.Problem ? "bad" : "", n.Problem || "answering")])),
     ];
   },

@@ -83,7 +83,7 @@ func readKeys(keyboard io.Reader, steps chan<- int, quit func()) {
 
 // draw shortens the lists until the frame fits.
 func draw(screen *os.File, nodes []Node, chosen int) error {
-	_, height, err := term.GetSize(int(screen.Fd()))
+	width, height, err := term.GetSize(int(screen.Fd()))
 	if err != nil {
 		return err
 	}
@@ -98,6 +98,20 @@ func draw(screen *os.File, nodes []Node, chosen int) error {
 	if len(nodes) > 1 {
 		help += "  up, down: choose a node"
 	}
-	_, err = io.WriteString(screen, home+clearLine+strings.Join(append(lines, help), "\r\n"+clearLine)+clearBelow)
+	lines = append(lines, help)
+	for i := 0; width > 0 && i < len(lines); i++ {
+		lines[i] = clip(lines[i], width)
+	}
+	_, err = io.WriteString(screen, home+clearLine+strings.Join(lines, "\r\n"+clearLine)+clearBelow)
 	return err
+}
+
+// clip marks where a line is cut. A terminal would show the line's last
+// character in its last column, as if it belonged to the figure there.
+func clip(line string, width int) string {
+	line = strings.TrimRight(line, " ")
+	if runes := []rune(line); len(runes) > width {
+		return string(runes[:width-1]) + "…"
+	}
+	return line
 }
