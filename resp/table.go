@@ -115,11 +115,12 @@ func (f commandFlags) categories() auth.Category {
 	if f&fast != 0 {
 		categories = auth.Fast
 	}
-	for flag, implied := range map[commandFlags]auth.Category{
-		reads: auth.Read, writes: auth.Write, admin: auth.Admin | auth.Dangerous, pubSub: auth.PubSub, blocks: auth.Blocking,
-	} {
-		if f&flag != 0 {
-			categories |= implied
+	for _, rule := range []struct {
+		flag    commandFlags
+		implied auth.Category
+	}{{reads, auth.Read}, {writes, auth.Write}, {admin, auth.Admin | auth.Dangerous}, {pubSub, auth.PubSub}, {blocks, auth.Blocking}} {
+		if f&rule.flag != 0 {
+			categories |= rule.implied
 		}
 	}
 	return categories

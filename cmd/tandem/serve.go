@@ -129,7 +129,8 @@ func (c *serveCommand) Run(ctx context.Context, out console) (err error) {
 }
 
 func (c *serveCommand) storeOptions() (options store.Options, err error) {
-	flag, size := "--maxmemory", bytesize.Size(0)
+	var size bytesize.Size
+	flag := "--maxmemory"
 	switch {
 	case c.Memcached.MemoryLimit != 0:
 		flag, size = "-m", bytesize.Size(c.Memcached.MemoryLimit)<<20

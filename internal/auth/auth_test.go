@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"errors"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -199,7 +200,7 @@ func TestUserLimit(t *testing.T) {
 	for i := 1; i < maxUsers; i++ {
 		setUser(t, a, strconv.Itoa(i), "")
 	}
-	if err := a.SetUser("more"); err != errTooManyUsers {
+	if err := a.SetUser("more"); !errors.Is(err, errTooManyUsers) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -287,7 +287,7 @@ func (u *User) String() string {
 	for _, sum := range d.Passwords {
 		words = append(words, "#"+sum)
 	}
-	words = append(words, d.Permissions.String())
+	words = append(words, d.String())
 	for _, s := range d.Selectors {
 		words = append(words, "("+s.String()+")")
 	}

@@ -27,6 +27,8 @@ const (
 // Sources are the record of which scripts exist. Compiled code is kept in
 // ristretto, which may drop any write, at the cost of compiling again.
 type Cache struct {
+	// compiled is made with the first source, so that a server without scripts
+	// pays nothing for it.
 	compiled *ristretto.Cache[uint64, *Script]
 
 	mu        sync.RWMutex
@@ -46,18 +48,26 @@ type source struct {
 }
 
 // NewCache returns an empty cache, which must be closed.
-func NewCache() *Cache {
+func NewCache() *Cache { return &Cache{sources: map[Digest]*source{}} }
+
+func newCompiled() *ristretto.Cache[uint64, *Script] {
 	compiled, err := ristretto.NewCache(&ristretto.Config[uint64, *Script]{
 		NumCounters: 10_000, MaxCost: maxCompiledBytes, BufferItems: 64,
 	})
 	if err != nil {
 		panic(err) // only for a zero among those constants
 	}
-	return &Cache{compiled: compiled, sources: map[Digest]*source{}}
+	return compiled
 }
 
 // Close stops the cache's goroutines.
-func (c *Cache) Close() { c.compiled.Close() }
+func (c *Cache) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.compiled != nil {
+		c.compiled.Close()
+	}
+}
 
 // Get returns the script with this digest, or nil.
 func (c *Cache) Get(digest Digest) *Script {
@@ -121,7 +131,9 @@ func (c *Cache) add(text string, loaded bool) (*Script, error) {
 		if !c.makeRoom(len(text)+sourceOverhead, loaded) {
 			return s, ErrFull
 		}
-		c.added++
+		if c.added++; c.compiled == nil {
+			c.compiled = newCompiled()
+		}
 		src = &source{text: text, digest: s.Digest, key: c.added}
 		src.turn = c.evaluated.PushBack(src)
 		src.used.Store(c.added)

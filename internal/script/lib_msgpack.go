@@ -162,8 +162,8 @@ func (m *machine) unpackTable(l *lua.LState, d *msgpack.Decoder, isMap bool, dep
 	t := l.CreateTable(0, 0)
 	n, err := decodeLength()
 	for i := 1; i <= n && err == nil; i++ {
-		var key, value lua.LValue = lua.LNumber(i), nil
-		if isMap {
+		var key, value lua.LValue
+		if key = lua.LNumber(i); isMap {
 			m.hold(l, entrySize)
 			if key, err = m.unpackValue(l, d, depth); err != nil {
 				break

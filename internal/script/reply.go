@@ -69,7 +69,8 @@ func (m *machine) parseAggregate(l *lua.LState, kind byte, n int, rest []byte) (
 		name = "map"
 	}
 	for range n {
-		var key, value lua.LValue = nil, lua.LTrue
+		var key lua.LValue
+		value := lua.LValue(lua.LTrue)
 		if key, rest = m.parseReply(l, rest); kind == '%' {
 			value, rest = m.parseReply(l, rest)
 		}

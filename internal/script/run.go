@@ -2,6 +2,7 @@ package script
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -169,7 +170,7 @@ func (m *machine) fill(l *lua.LState, t *lua.LTable, items [][]byte) {
 // protect calls the function on thread's empty stack. It returns the value
 // that was raised, or nil.
 func (m *machine) protect(thread *lua.LState, args int) lua.LValue {
-	err, _ := thread.PCall(args, lua.MultRet, nil).(*lua.ApiError)
+	err, _ := errors.AsType[*lua.ApiError](thread.PCall(args, lua.MultRet, nil))
 	if err == nil {
 		return nil
 	}
