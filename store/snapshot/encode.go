@@ -23,16 +23,19 @@ func AppendDelete(dst []byte, db int, key []byte) []byte {
 // AppendState appends the records of what e holds besides items: how far its
 // CAS tokens have got, and any delayed flush.
 func AppendState(dst []byte, e *engine.Engine) []byte {
-	ceiling := record{op: opCeiling, attrs: engine.Attrs{CAS: e.CASCeiling()}}
+	ceiling := record{op: opCeiling, attrs: engine.Attrs{CAS: ceilingOf(e)}}
 	flush := record{op: opFlushAt, attrs: engine.Attrs{Deadline: skewOf(e).move(e.PendingFlush())}}
 	return flush.append(ceiling.append(dst))
 }
+
+// ceilingOf stops where readers do, so that a store can read whatever it writes.
+func ceilingOf(e *engine.Engine) uint64 { return min(e.CASCeiling(), maxToken) }
 
 // describe returns an item's record, but for its op and value.
 func describe(tx *engine.Tx, it engine.Item) record {
 	r := record{db: tx.DB(), key: it.Key(), attrs: it.Attrs()}
 	r.attrs.Deadline = skewOf(tx.Engine()).move(r.attrs.Deadline)
-	r.chosenCAS = r.attrs.CAS > tx.Engine().CASCeiling()
+	r.chosenCAS = r.attrs.CAS > ceilingOf(tx.Engine())
 	return r
 }
 

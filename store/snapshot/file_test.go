@@ -269,6 +269,8 @@ func TestASaveThatCannotFinishFails(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	file := readGolden(f)
 	f.Add(file)
+	highest, item := record{op: opCeiling, attrs: engine.Attrs{CAS: maxToken}}, record{op: opItem, key: []byte("k")}
+	f.Add(item.append(highest.append(nil)))
 	for records := file[headerSize+blockHeaderSize : len(file)-blockHeaderSize]; len(records) > 0; {
 		f.Add(records)
 		var r record
