@@ -88,8 +88,8 @@ func (c *conn) clientUnpause(*request) error {
 func (c *conn) awaitPause(r *request) bool {
 	mayWrite := c.server.mayWrite(r)
 	if r.command.name == "exec" && c.transaction != nil {
-		for i := range c.transaction.queue {
-			mayWrite = mayWrite || c.server.mayWrite(&c.transaction.queue[i])
+		for queued := range c.queued() {
+			mayWrite = mayWrite || c.server.mayWrite(queued)
 		}
 	}
 	// A stand-in's script was let through already.

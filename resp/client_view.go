@@ -75,7 +75,7 @@ func (c *conn) viewModes() *modeView {
 		}
 	}
 	if c.transaction != nil {
-		m.queued, m.queuedBytes = len(c.transaction.queue), c.transaction.size
+		m.queued, m.queuedBytes = c.transaction.queue.count, c.transaction.queue.capacity
 	}
 	if c.watching != nil {
 		m.watched = len(c.watching.watches)

@@ -60,8 +60,8 @@ func (c *conn) route(r *request) (run, finished bool) {
 	var cl claim
 	executes := c.transaction != nil && r.command.name == "exec"
 	if executes {
-		for i := range c.transaction.queue {
-			cl.add(&c.transaction.queue[i])
+		for queued := range c.queued() {
+			cl.add(queued)
 		}
 	} else {
 		cl.add(r)

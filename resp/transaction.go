@@ -38,30 +38,20 @@ const (
 	maxQueued  = 1 << 20
 	maxWatched = 1 << 17
 
-	// What is charged to the client budget besides the bytes of arguments and keys.
-	queuedCost   = 128
-	argumentCost = 64
-	watchCost    = 320
-	// chargeStep spares most transactions all but one visit to the shared budget.
-	chargeStep = 2 << 10
+	// watchCost is charged to the client budget besides the bytes of a key.
+	watchCost = 320
 )
 
 const errNotInTransaction = replyError("ERR Command not allowed inside a transaction")
 
 // transaction is the commands that a client has queued since MULTI.
 type transaction struct {
-	queue   []request
+	queue   commandQueue
 	shards  engine.ShardSet
 	growth  int  // bytes in the requests that may add data
 	spoiled bool // a command was refused, so EXEC will be too
 	full    bool // while it runs: memory was full when it began
-
-	// The requests alias these, or arrays that these have outgrown.
-	bytes []byte
-	args  [][]byte
-	keys  []engine.Key
-
-	size, charged int
+	charged int
 }
 
 // watchList is the keys that a client watches.
@@ -96,7 +86,7 @@ func (c *conn) enqueue(r *request) error {
 	if flags&noMulti != 0 {
 		return errNotInTransaction
 	}
-	if len(t.queue) == maxQueued {
+	if t.queue.count == maxQueued {
 		return c.server.overLimit("ERR a transaction cannot have more than %d commands", maxQueued)
 	}
 	if flags&grows != 0 {
@@ -108,23 +98,11 @@ func (c *conn) enqueue(r *request) error {
 	if c.status("QUEUED"); t.spoiled {
 		return nil
 	}
-	if t.size += queuedCost + argumentCost*len(r.args) + r.size; t.size > t.charged {
-		c.wire.Charge(t.size + chargeStep - t.charged)
-		t.charged = t.size + chargeStep
+	if t.queue.push(r); t.queue.capacity > t.charged {
+		c.wire.Charge(t.queue.capacity - t.charged)
+		t.charged = t.queue.capacity
 	}
-	first := len(t.args)
-	for _, arg := range r.args {
-		if len(arg) > cap(t.bytes)-len(t.bytes) {
-			t.bytes = make([]byte, 0, max(len(arg), min(t.size, 1<<20)))
-		}
-		start := len(t.bytes)
-		t.bytes = append(t.bytes, arg...)
-		t.args = append(t.args, t.bytes[start:len(t.bytes):len(t.bytes)])
-	}
-	t.queue = append(t.queue, request{args: t.args[first:len(t.args):len(t.args)], size: r.size})
-	queued := &t.queue[len(t.queue)-1]
-	t.keys = c.server.resolve(queued, t.keys)
-	t.shards |= c.server.nestedShards(queued)
+	t.shards |= c.server.nestedShards(r)
 	return nil
 }
 
@@ -181,14 +159,14 @@ func (c *conn) exec(r *request) error {
 	}
 	c.nested = true
 	mark := len(c.w.Out)
-	c.array(len(t.queue))
+	c.array(t.queue.count)
 	dropped := false
-	for i := range t.queue {
-		if err := c.check(&t.queue[i], "multi"); err != nil {
+	for queued := range c.queued() {
+		if err := c.check(queued, "multi"); err != nil {
 			c.fail(replyError("NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. " +
 				"This command is no longer allowed for the following reason: " + strings.TrimPrefix(err.Error(), "NOPERM ")))
 		} else {
-			c.call(&t.queue[i])
+			c.call(queued)
 		}
 		// A client that is dropped for its replies still has all its commands run.
 		if dropped = dropped || c.w.Overflowed(); dropped {
@@ -219,8 +197,8 @@ func (c *conn) endTransaction() {
 	c.modeChanged()
 	c.wire.Charge(-t.charged)
 	const smallTransaction = 64 << 10
-	if t.size < smallTransaction {
-		*t = transaction{queue: t.queue[:0], bytes: t.bytes[:0], args: t.args[:0], keys: t.keys[:0]}
+	if t.queue.capacity < smallTransaction {
+		*t = transaction{queue: t.queue.emptied()}
 		c.loop.spareTransaction = t
 	}
 }

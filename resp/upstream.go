@@ -3,6 +3,7 @@ package resp
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -19,7 +20,7 @@ func (c *conn) readThrough(r *request) (run, finished bool) {
 	var few [4]upstream.Need
 	needs := appendNeeds(few[:0], r, c.db)
 	if t := c.transaction; t != nil && !t.spoiled && r.command.name == "exec" {
-		needs = appendQueuedNeeds(needs, t.queue, c.db)
+		needs = appendQueuedNeeds(needs, c.queued(), c.db)
 	}
 	if !strings.HasPrefix(r.command.name, "eval") {
 		c.undeclared = undeclaredKeys{}
@@ -66,9 +67,8 @@ func appendNeeds(needs []upstream.Need, r *request, db int) []upstream.Need {
 	return needs
 }
 
-func appendQueuedNeeds(needs []upstream.Need, queue []request, db int) []upstream.Need {
-	for i := range queue {
-		r := &queue[i]
+func appendQueuedNeeds(needs []upstream.Need, queue iter.Seq[*request], db int) []upstream.Need {
+	for r := range queue {
 		if r.command.name != "select" {
 			needs = appendNeeds(needs, r, db)
 		} else if n, ok := parseInt(r.args[1]); ok && n >= 0 && n < engine.Databases {
