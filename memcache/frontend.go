@@ -37,6 +37,11 @@ type Options struct {
 
 // Frontend is the memcached side of one server. It is safe for concurrent use.
 type Frontend struct {
+	// Idle closes silent clients, once it has a timeout.
+	Idle wire.Reaper
+	// Listeners are shown by "stats conns". Set them before the first client comes.
+	Listeners []wire.Endpoints
+
 	hub       *wire.Hub
 	authority *auth.Authority
 	options   Options
@@ -63,7 +68,13 @@ type local struct {
 // New returns a frontend for the store of hub.
 func New(hub *wire.Hub, authority *auth.Authority, options Options) *Frontend {
 	options.MaxItemSize = cmp.Or(options.MaxItemSize, DefaultMaxItemSize)
-	return &Frontend{hub: hub, authority: authority, options: options, locals: make(map[*wire.Worker]*local)}
+	f := &Frontend{hub: hub, authority: authority, options: options, locals: make(map[*wire.Worker]*local)}
+	f.Idle.Candidates = f.conns
+	return f
+}
+
+func (f *Frontend) conns() []*wire.Conn {
+	return slices.DeleteFunc(f.hub.Conns(), func(c *wire.Conn) bool { return c.Protocol != wire.Memcache })
 }
 
 // Protocol implements wire.Frontend.

@@ -115,6 +115,7 @@ func (s *session) resetStats() {
 		}
 	}
 	s.front.prefixes.reset()
+	s.front.Idle.Closed.Store(0)
 	s.front.hub.ResetTotals(wire.Memcache)
 	s.tx.ResetCounters()
 }
@@ -144,6 +145,7 @@ func (p report) process() {
 	p.level("accepting_conns", 1)
 	p.level("listen_disabled_num", 0)
 	p.level("time_in_listen_disabled_us", 0)
+	p.total("idle_kicks", p.front.Idle.Closed.Load())
 	p.total("bytes_read", traffic.BytesRead)
 	p.total("bytes_written", traffic.BytesWritten)
 	p.level("client_buffer_bytes", hub.Held())
@@ -187,6 +189,7 @@ func (p report) memory() {
 }
 
 func (p report) losses(store *engine.Stats) {
+	p.level("lrutail_reflocked", 0) // a reply being sent never keeps an item from eviction
 	p.total("reclaimed", store.Expired)
 	p.total("crawler_reclaimed", store.Expired-store.ExpiredOnAccess)
 	p.total("expired_unfetched", store.ExpiredUnfetched)
@@ -212,6 +215,7 @@ func (p report) settings() {
 	} else {
 		p.text("evictions", "on")
 	}
+	p.level("idle_timeout", p.front.Idle.Timeout())
 	p.level("num_threads", int64(max(options.Threads, 1)))
 	p.level("item_size_max", int64(p.front.maxValueSize()))
 	p.text("stat_key_prefix", prefixDelimiter)
@@ -276,13 +280,19 @@ func (p report) slabs() {
 	p.level("total_malloced", store.Used+store.Free)
 }
 
+// connections numbers sockets by their descriptors, as memcached does.
 func (p report) connections() {
-	for _, c := range p.front.hub.Conns() {
+	for _, l := range p.front.Listeners {
+		p.prefix = fmt.Sprintf("%d:", l.Descriptor)
+		p.text("addr", socketAddress(l.Local, l.Path))
+		p.text("state", "conn_listening")
+	}
+	for _, c := range p.front.conns() {
 		other, ok := c.Handler.(*session)
 		if !ok {
 			continue
 		}
-		p.prefix = fmt.Sprintf("%d:", c.ID)
+		p.prefix = fmt.Sprintf("%d:", c.Descriptor)
 		p.text("addr", socketAddress(c.Remote, c.Path))
 		p.text("listen_addr", socketAddress(c.Local, c.Path))
 		switch {

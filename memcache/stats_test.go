@@ -31,6 +31,20 @@ func (c *client) expectStats(group, pairs string) {
 	}
 }
 
+func TestSilentClientIsClosedAfterTheTimeout(t *testing.T) {
+	c := dial(t, Options{})
+	idle := &c.Conn.Handler.(*session).front.Idle
+	idle.SetTimeout(10)
+	defer idle.SetTimeout(0)
+	c.Advance(10 * time.Second)
+	idle.Sweep()
+	c.expectStats("", "idle_kicks=0")
+	c.Advance(12 * time.Second)
+	if idle.Sweep(); !c.Conn.Killed() || idle.Closed.Load() != 1 {
+		t.Errorf("killed: %v; counted %d", c.Conn.Killed(), idle.Closed.Load())
+	}
+}
+
 func TestStatsCountRequests(t *testing.T) {
 	c := dial(t, Options{MaxItemSize: 10, Threads: 3})
 	requests := "ms k 1 E5\r\n1\r\nget k k none\r\nmg none\r\ngat 0 k none\r\ntouch k 0\r\nme k\r\n" +

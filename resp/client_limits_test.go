@@ -41,12 +41,27 @@ func TestTransactionPastItsLimitIsRefused(t *testing.T) {
 	c := dial(t, rig, newTestServer(t, rig, auth.Config{}))
 	c.expect("MULTI", "+OK\r\n")
 	c.expect("SET k v", "+QUEUED\r\n")
-	queue := &c.Conn.Handler.(*conn).transaction.queue
-	*queue = append(*queue, make([]request, maxQueued-1)...)
+	c.Conn.Handler.(*conn).transaction.queue.count = maxQueued
 	c.expect("PING", "-ERR a transaction cannot have more than 1048576 commands\r\n")
 	c.expect("EXEC", "-EXECABORT Transaction discarded because of previous errors.\r\n")
 	c.expect("EXISTS k", ":0\r\n")
 	c.expectInfo("client_limit_refusals:1")
+}
+
+func TestLongTransactionHoldsLessThanWasSent(t *testing.T) {
+	const count = 50_000
+	rig := transcript.NewRig(t)
+	c := dial(t, rig, newTestServer(t, rig, auth.Config{}))
+	large := strings.Repeat("v", 300_000)
+	queue := append(bytes.Repeat(encode("INCRBY n 2"), count), encode("ECHO "+large)...)
+	c.Send(append(encode("MULTI"), queue...))
+	if c.drain(); rig.Hub.Held() > int64(len(queue)) {
+		t.Errorf("%d bytes of commands hold %d", len(queue), rig.Hub.Held())
+	}
+	c.Send(encode("EXEC"))
+	if got := string(c.drain()); !strings.HasPrefix(got, "*50001\r\n:2\r\n") || !strings.HasSuffix(got, ":100000\r\n"+bulkOf(large)) || rig.Hub.Held() != 0 {
+		t.Errorf("EXEC answered %.40q, and left %d bytes held", got, rig.Hub.Held())
+	}
 }
 
 func TestQueuedCommandsCountAgainstTheBudget(t *testing.T) {
@@ -158,7 +173,7 @@ func TestTimeoutClosesOnlyIdleClients(t *testing.T) {
 	waiter.do("BLPOP list 0")
 	rig.Clock.Advance(12 * time.Second)
 	active.expect("PING", "+PONG\r\n")
-	s.closeIdle()
+	s.idle.Sweep()
 	if rig.Loop.Run(); !idle.Closed() || active.Closed() || subscriber.Closed() || waiter.Closed() {
 		t.Errorf("closed: idle %v, active %v, subscriber %v, waiter %v", idle.Closed(), active.Closed(), subscriber.Closed(), waiter.Closed())
 	}

@@ -107,7 +107,7 @@ func (s *Server) declareSettings() {
 		settings.Fixed("daemonize", "no"),
 		settings.Fixed("enable-debug-command", "local"),
 		settings.Bool("latency-tracking", func() bool { return !s.noHistograms.Load() }, func(on bool) { s.noHistograms.Store(!on) }),
-		s.percentilesSetting(), s.timeoutSetting(), s.clientBudgetSetting(),
+		s.percentilesSetting(), s.idle.Setting("timeout"), s.clientBudgetSetting(),
 		settings.Choice("acl-pubsub-default", []string{"allchannels", "resetchannels"}, func() string {
 			return map[bool]string{true: "allchannels", false: "resetchannels"}[s.auth.OpenChannels()]
 		}, func(rule string) { s.auth.SetOpenChannels(rule == "allchannels") }),

@@ -117,7 +117,7 @@ func (s *scripting) resetStats() {
 
 // Close stops the server's own goroutines, once its connections have closed.
 func (s *Server) Close() {
-	s.setIdleTimeout(0)
+	s.idle.SetTimeout(0)
 	s.hub.Unpause()
 	if slow := s.scripts.slow.Load(); slow != nil {
 		slow.killed.Store(true)

@@ -61,7 +61,7 @@ type Server struct {
 	noHistograms atomic.Bool
 	percentiles  atomic.Pointer[[]float64]
 	monitors     monitors
-	idle         idleReaper
+	idle         wire.Reaper
 	// eventMask has the classes of keyspace event that are to be published.
 	eventMask atomic.Uint32
 	notifier  notifier
@@ -85,6 +85,7 @@ func New(hub *wire.Hub, authority *auth.Authority) *Server {
 	s.slowMicros.Store(10_000)
 	s.ShutdownAsked, s.rates.newer.at, s.rates.older.at = make(chan struct{}, 1), hub.Started, hub.Started
 	s.notifier.server, s.tracked = s, tracking.New(s.engine)
+	s.idle.Candidates = s.mayIdleOut
 	s.declareInfo()
 	s.declareSettings()
 	s.startScripting()

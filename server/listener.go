@@ -68,6 +68,18 @@ func removeAbandoned(path string) {
 	}
 }
 
+func (l *listener) endpoints() wire.Endpoints {
+	e := wire.Endpoints{Path: l.Path}
+	if tcp, isTCP := l.addr.(*net.TCPAddr); isTCP {
+		e.Local = tcp.AddrPort()
+	}
+	// File.Fd would put the socket in blocking mode. These fail only once it is closed.
+	if raw, err := l.file.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { e.Descriptor = int(fd) })
+	}
+	return e
+}
+
 func (l *listener) isLocal() bool {
 	tcp, isTCP := l.addr.(*net.TCPAddr)
 	return !isTCP || tcp.IP.IsLoopback()

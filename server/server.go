@@ -104,6 +104,11 @@ func (s *Server) open(config Config) error {
 	if err := s.listenAll(s.memcache, config.Memcache); err != nil {
 		return err
 	}
+	for _, l := range s.listeners {
+		if l.frontend.Protocol() == wire.Memcache {
+			s.memcache.Listeners = append(s.memcache.Listeners, l.endpoints())
+		}
+	}
 	s.declareSettings(config)
 	for range config.Threads {
 		loop, err := newEventLoop(s.hub)
@@ -187,6 +192,7 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 		})
 		s.looping.Wait()
 		s.resp.Close()
+		s.memcache.Idle.SetTimeout(0)
 		s.hub.Upstream.Close()
 		if !cutOff() {
 			err = ctx.Err()

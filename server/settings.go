@@ -16,6 +16,7 @@ func (s *Server) applySettings(config Config) error {
 	if config.LogLevel != nil {
 		s.resp.Settings.Add(logLevelSetting(config.LogLevel))
 	}
+	s.resp.Settings.Add(s.memcache.Idle.Setting("memcache-timeout"))
 	var changes []settings.Pair
 	for name, value := range config.Settings {
 		changes = append(changes, settings.Pair{Name: name, Value: value})

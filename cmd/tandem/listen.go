@@ -22,15 +22,15 @@ const (
 
 // A nil port was not named, which matters to -p and -s.
 type listenFlags struct {
-	Bind           []string    `short:"l" placeholder:"ADDRESS" default:"127.0.0.1" help:"Addresses to listen on (${default}). Any but loopback needs a password or a trust list."`
+	Bind           []string    `short:"l" aliases:"listen" placeholder:"ADDRESS" default:"127.0.0.1" help:"Addresses to listen on (${default}). Any but loopback needs a password or a trust list."`
 	Port           *port       `placeholder:"PORT" help:"The port for Redis clients (6380). 0 turns it off."`
 	MemcachePort   *port       `placeholder:"PORT" help:"The port for memcached clients (11211). 0 turns it off. -p PORT also turns off the other ports, unless they are named."`
 	Unixsocket     string      `placeholder:"PATH" help:"A Unix socket for Redis clients."`
-	MemcacheSocket string      `placeholder:"PATH" help:"A Unix socket for memcached clients. -s PATH also turns off every port that is not named."`
+	MemcacheSocket string      `placeholder:"PATH" help:"A Unix socket for memcached clients. -s PATH, or --unix-socket, also turns off every port that is not named."`
 	Unixsocketperm permissions `short:"a" aliases:"unix-mask" placeholder:"MODE" default:"700" help:"The permissions of Unix sockets, in octal (${default})."`
 
 	OnlyPort   *port  `name:"p" short:"p" env:"-" hidden:""`
-	OnlySocket string `name:"s" short:"s" env:"-" hidden:""`
+	OnlySocket string `name:"unix-socket" short:"s" env:"-" hidden:""`
 }
 
 func (f *listenFlags) apply(l *launch) error {

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/tandemcache/tandem/memcache"
 )
 
 // memcachedFlags are the options of memcached that have no other spelling here.
@@ -31,13 +33,33 @@ func (f *memcachedFlags) apply(l *launch) error {
 		return errors.New("-B: the memcached port speaks all three protocols; only -B auto is accepted")
 	}
 	l.config.MaxItemSize, l.config.DisableFlushAll = int(f.MaxItemSize), f.DisableFlushAll
+	tuning := slices.DeleteFunc(f.Extended, func(option string) bool {
+		seconds, isTimeout := strings.CutPrefix(option, "idle_timeout=")
+		if isTimeout {
+			l.config.Settings["memcache-timeout"] = seconds
+		}
+		return isTimeout
+	})
 	given := map[string]bool{
-		"-f": f.SlabGrowthFactor != nil, "-n": f.SlabMinSize != nil, "-o": f.Extended != nil,
+		"-f": f.SlabGrowthFactor != nil, "-n": f.SlabMinSize != nil, "-o": len(tuning) > 0,
 		"-U": f.UDPPort != nil, "-B": f.Protocol != "",
 	}
 	maps.DeleteFunc(given, func(_ string, isGiven bool) bool { return !isGiven })
 	if len(given) > 0 {
 		l.log.Info("ignoring options that only tune memcached's insides", "options", strings.Join(slices.Sorted(maps.Keys(given)), " "))
+	}
+	return nil
+}
+
+// checkItemSize holds -I to memcached's rule, and says when the store's own is stricter.
+func (f *memcachedFlags) checkItemSize(l *launch) error {
+	size, e := int(f.MaxItemSize), l.cache.Engine()
+	switch {
+	case size <= max(e.MaxValueSize(), memcache.DefaultMaxItemSize):
+	case int64(size) > e.Limit()/2:
+		return fmt.Errorf("-I: %d bytes is more than half of the memory limit", size)
+	default:
+		l.log.Warn("-I is lowered: a value stops at 64 MiB, or a quarter of the memory limit", "wanted", size, "allowed", e.MaxValueSize())
 	}
 	return nil
 }

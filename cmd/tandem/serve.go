@@ -54,7 +54,7 @@ type limitFlags struct {
 	Maxmemory        *bytesize.Size `placeholder:"SIZE" help:"Memory for items and their index, such as 256mb or 2G. The default is half of the cgroup's or machine's memory."`
 	MaxmemoryPolicy  string         `placeholder:"NAME" help:"What may be evicted, by Redis's names: allkeys-* (the default), volatile-* or noeviction."`
 	MaxmemoryClients bytesize.Size  `placeholder:"SIZE" default:"256mb" help:"Memory for the requests and unread replies of all clients, apart from --maxmemory (${default})."`
-	Maxclients       count          `short:"c" placeholder:"N" help:"Connections on all ports together. The default is 10000, within the limit on open files."`
+	Maxclients       count          `short:"c" aliases:"conn-limit" placeholder:"N" help:"Connections on all ports together. The default is 10000, within the limit on open files."`
 	Threads          count          `short:"t" placeholder:"N" help:"Event loops. The default is one for each core."`
 }
 
@@ -120,6 +120,9 @@ func (c *serveCommand) Run(ctx context.Context, out console) (err error) {
 		}
 		err = errors.Join(err, l.cache.Close())
 	}()
+	if err := c.Memcached.checkItemSize(l); err != nil {
+		return err
+	}
 	for _, plugin := range c.Plugins {
 		if err := plugin.(part).attach(l); err != nil {
 			return err

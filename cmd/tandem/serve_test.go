@@ -45,13 +45,14 @@ func configured(t *testing.T, line string) *launch {
 
 func TestFlagsChooseWhatListens(t *testing.T) {
 	for line, want := range map[string]string{
-		"":                                       "resp :6380 memcache :11211 http :9380",
-		"--memcache-port 1":                      "resp :6380 memcache :1 http :9380",
-		"--memcache-socket m":                    "resp :6380 memcache :11211 m http :9380",
-		"--port 0 --http-port 0":                 "resp memcache :11211 http",
-		"-p 1":                                   "resp memcache :1 http",
-		"-p1 --port 2":                           "resp :2 memcache :1 http",
-		"-p 1 --http-port 3":                     "resp memcache :1 http :3",
+		"":                       "resp :6380 memcache :11211 http :9380",
+		"--memcache-port 1":      "resp :6380 memcache :1 http :9380",
+		"--memcache-socket m":    "resp :6380 memcache :11211 m http :9380",
+		"--port 0 --http-port 0": "resp memcache :11211 http",
+		"-p 1":                   "resp memcache :1 http",
+		"-p1 --port 2":           "resp :2 memcache :1 http",
+		"-p 1 --http-port 3":     "resp memcache :1 http :3",
+		"--unix-socket m --listen ::1 --conn-limit 5": "resp memcache m http",
 		"-s m":                                   "resp memcache m http",
 		"-s m -p 1 --unixsocket r":               "resp r memcache :1 m http",
 		"-l 127.0.0.1:1":                         "resp memcache :1 http",
@@ -85,11 +86,11 @@ func TestFlagsChooseWhatListens(t *testing.T) {
 }
 
 func TestMemcachedCommandLine(t *testing.T) {
-	l := configured(t, "-m64 -p 11211 -l 127.0.0.1 -c 50 -t 3 -I 2m -s m -a 770 -M -F -vv -U 0 -B auto -f 1.25 -n 48 -o modern")
+	l := configured(t, "-m64 -p 11211 -l 127.0.0.1 -c 50 -t 3 -I 2m -s m -a 770 -M -F -vv -U 0 -B auto -f 1.25 -n 48 -o modern,idle_timeout=9")
 	options, err := l.flags.storeOptions()
 	c := l.config
 	got := fmt.Sprint(options.MaxMemory, c.MaxClients, c.Threads, c.MaxItemSize, c.Memcache[1].Mode, c.Settings, c.DisableFlushAll, err)
-	if want := "67108864 50 3 2097152 -rwxrwx--- map[maxmemory-policy:noeviction] true <nil>"; got != want {
+	if want := "67108864 50 3 2097152 -rwxrwx--- map[maxmemory-policy:noeviction memcache-timeout:9] true <nil>"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -106,6 +107,7 @@ func TestBadFlagsGetOneClearLine(t *testing.T) {
 		"--port 70000":                   `--port: expected a port from 0 to 65535, not "70000"`,
 		"-p":                             "-p needs a value",
 		"-m 0":                           "-m: expected a whole number above 0",
+		"-m 64 -I 33m":                   "more than half of the memory limit",
 		"-I 1":                           "-I: expected a size",
 		"--maxmemory 256":                "--maxmemory: 256 bytes is not between",
 		"TANDEM_MAXMEMORY=lots":          "TANDEM_MAXMEMORY",

@@ -85,8 +85,9 @@ func (f failer) Write(line []byte) (int, error) {
 // Dial connects to f from a loopback address.
 func (r *Rig) Dial(f wire.Frontend) *wire.Pipe {
 	return r.Loop.Dial(f, wire.Endpoints{
-		Remote: netip.MustParseAddrPort("127.0.0.1:50000"),
-		Local:  netip.MustParseAddrPort("127.0.0.1:6380"),
+		Descriptor: len(r.Hub.Conns()) + 1,
+		Remote:     netip.MustParseAddrPort("127.0.0.1:50000"),
+		Local:      netip.MustParseAddrPort("127.0.0.1:6380"),
 	})
 }
 
