@@ -68,12 +68,12 @@ func TestSurvivorsTakeTheSlotsOfALonePrimaryEmpty(t *testing.T) {
 		r.grow(3, 0)
 		r.fill()
 		victim := r.nodes[2]
-		lost, key := victim.size(), victim.key("k")
+		lost, key, lineage := victim.size(), victim.key("k"), victim.self().Lineage
 		victim.isolate()
 		r.await("a survivor serves", func() bool { return r.nodes[0].serves(key) || r.nodes[1].serves(key) })
 		// It comes back with all its keys, and is given slots again.
 		victim.heal()
-		r.await("it is back", func() bool { return victim.self().Lineage > victim.self().Epoch })
+		r.await("it is back", func() bool { return victim.self().Lineage != lineage })
 		r.settle()
 		r.expectSurvivors(keyCount - lost)
 		if slots := victim.self().Slots.Len(); slots < slot.Count/3 {
@@ -92,7 +92,7 @@ func TestAPrimaryThatReturnsEmptyYields(t *testing.T) {
 		r.must(primary.start())
 		r.settle()
 		r.expectSurvivors(keyCount)
-		if primary.self().Primary != r.nodes[1].id() || primary.size() != keyCount {
+		if primary.self().Primary != r.nodes[1].ID() || primary.size() != keyCount {
 			r.Errorf("it is %+v, with %d keys", primary.self().Primary, primary.size())
 		}
 	})

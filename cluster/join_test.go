@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tandemcache/tandem/cluster/bus"
 	"github.com/tandemcache/tandem/internal/persist"
 	"github.com/tandemcache/tandem/store/engine"
 	"github.com/tandemcache/tandem/store/snapshot"
@@ -46,7 +47,9 @@ func TestMisfitsAreRefusedByName(t *testing.T) {
 		r.expectRefusal(stranger, "belongs to another cluster")
 
 		n := r.prepare()
-		n.config.Secret = "guess"
+		guess, err := bus.DeriveKey("guess")
+		r.must(err)
+		n.config.Key = guess
 		r.expectRefusal(n, "wrong cluster secret")
 		n = r.prepare()
 		n.config.Lease /= 2

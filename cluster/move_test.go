@@ -26,7 +26,7 @@ func TestGrowingAndShrinkingLosesNoWrite(t *testing.T) {
 			}
 		}
 		leaver, stop := r.nodes[0], r.count()
-		r.nodes[2].dial().expect("CLUSTER REMOVE "+string(leaver.id()), "+OK")
+		r.nodes[2].dial().expect("CLUSTER REMOVE "+string(leaver.ID()), "+OK")
 		r.settle()
 		stop()
 		leaver.dial().expect("GET key1", "-MOVED...")
@@ -113,7 +113,7 @@ func (r *rig) awaitSeal(source *node) (sealed slot.Slot) {
 		for _, m := range source.Gate().State().Moves {
 			sealed = m.Slots.Ranges()[0].First
 			verdict, _ := source.Gate().Route(sealed, source.hub.Engine.Timeline().Now())
-			if m.From == source.id() && verdict == route.Wait {
+			if m.From == source.ID() && verdict == route.Wait {
 				return true
 			}
 		}

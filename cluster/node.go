@@ -37,8 +37,8 @@ type Config struct {
 	// Hub is the server, which must not have begun to serve.
 	Hub *wire.Hub
 	// Dir is where the node keeps its state. The caller has locked it.
-	Dir    string
-	Secret string
+	Dir string
+	Key *bus.Key
 	// Listeners are for the bus. The node closes them, unless Open fails.
 	Listeners []net.Listener
 	// Connect, if set, dials other nodes in place of TCP.
@@ -134,9 +134,7 @@ func (n *Node) introduce(ctx context.Context) (err error) {
 		return err
 	}
 	self := bus.Identity{Cluster: id.Cluster, Node: id.Node, Addr: n.config.Address.Bus(), Lease: n.config.Lease}
-	if n.bus, err = bus.New(self, n.config.Secret, n.log); err != nil {
-		return err
-	}
+	n.bus = bus.New(self, n.config.Key, n.log)
 	if n.config.Connect != nil {
 		n.bus.Connect = n.config.Connect
 	}
@@ -181,6 +179,9 @@ func (n *Node) Dial(ctx context.Context, to *topology.Node, service bus.Service)
 	return n.bus.Dial(ctx, to.ID, to.Bus(), service)
 }
 
+// ID returns the node's name, which outlasts restarts.
+func (n *Node) ID() topology.ID { return n.identity.Node }
+
 // Address returns what the node tells clients and peers.
 func (n *Node) Address() topology.Address { return n.config.Address }
 
@@ -215,6 +216,3 @@ func (m member) React(state *topology.State) { m.react(state) }
 func (m member) Copies() []topology.Copy     { return m.copies() }
 func (m member) Weight() uint64              { return uint64(m.engine.Limit()) }
 func (m member) Extend(until time.Time)      { m.gate.Extend(until) }
-
-// ID returns the node's name, which outlasts restarts.
-func (n *Node) ID() topology.ID { return n.identity.Node }

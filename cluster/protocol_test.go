@@ -60,7 +60,7 @@ func TestRedisClusterProtocol(t *testing.T) {
 			ROLE -> *3 $6 master ...
 			CLUSTER REMOVE nobody -> -ERR unknown node nobody
 			CLUSTER BUS -> n1:16380
-			CLUSTER MYID -> ` + string(first.id()))
+			CLUSTER MYID -> ` + string(first.ID()))
 		r.replicaOf(first).dial().converse(`
 			GET bar -> -MOVED 5061 n1:6380
 			SPUBLISH bar hello -> :0
@@ -78,13 +78,13 @@ func TestRedisClusterProtocol(t *testing.T) {
 			GET bar -> -MOVED 5061 n1:6380`)
 
 		c := second.dial()
-		entry := func(n *node) string { return fmt.Sprintf("*4 $2 %s :6380 $40 %s *0", n.host, n.id()) }
+		entry := func(n *node) string { return fmt.Sprintf("*4 $2 %s :6380 $40 %s *0", n.host, n.ID()) }
 		c.expect("CLUSTER SLOTS", fmt.Sprintf("*2 *4 :0 :8191 %s %s *4 :8192 :16383 %s %s",
 			entry(first), entry(r.replicaOf(first)), entry(second), entry(r.replicaOf(second))))
-		c.expect("CLUSTER SHARDS", "*2 *4 $5 slots *2 :0 :8191 $5 nodes *2 *14 $2 id $40 "+string(first.id())+" $4 port :6380 ...")
+		c.expect("CLUSTER SHARDS", "*2 *4 $5 slots *2 :0 :8191 $5 nodes *2 *14 $2 id $40 "+string(first.ID())+" $4 port :6380 ...")
 		for request, pattern := range map[string]string{
 			"CLUSTER NODES":                          `(?m)^[0-9a-f]{40} n2:6380@16380 myself,master - 0 0 \d+ connected 8192-16383$`,
-			"CLUSTER REPLICAS " + string(first.id()): `@16380 slave ` + string(first.id()) + ` 0 0 \d+ connected$`,
+			"CLUSTER REPLICAS " + string(first.ID()): `@16380 slave ` + string(first.ID()) + ` 0 0 \d+ connected$`,
 			"CLUSTER INFO":                           `(?s)^cluster_state:ok\r.*slots_ok:16384\r.*known_nodes:4\r\ncluster_size:2\r`,
 			"INFO":                                   `(?s)redis_mode:cluster\r.*role:master\r\nconnected_slaves:1\r.*cluster_enabled:1\r`,
 			"HELLO 2":                                `mode \$7 cluster \$4 role \$6 master`,

@@ -30,7 +30,7 @@ func (r *rig) operate(random *rand.Rand, n *node) {
 	defer cancel()
 	op := []topology.Op{topology.OpFailover, topology.OpFailover, topology.OpRebalance}[random.IntN(3)]
 	n.hub.Engine.SetLimit(int64(1+random.IntN(3)) << 25)
-	_, _ = n.Propose(ctx, topology.Command{Op: op, Node: n.id()})
+	_, _ = n.Propose(ctx, topology.Command{Op: op, Node: n.ID()})
 }
 
 // briefly is mostly short enough to land in the middle of whatever is going on.
@@ -50,7 +50,7 @@ func TestNoMixOfCleanOperationsLosesAKey(t *testing.T) {
 				added.config.Replica = random.IntN(2) == 0
 				r.must(added.start())
 			case 1:
-				n.dial().do("CLUSTER REMOVE " + string(n.id()))
+				n.dial().do("CLUSTER REMOVE " + string(n.ID()))
 			case 2, 3:
 				r.operate(random, n)
 			default:

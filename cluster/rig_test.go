@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/redcon"
 
 	"github.com/tandemcache/tandem/cluster"
+	"github.com/tandemcache/tandem/cluster/bus"
 	"github.com/tandemcache/tandem/cluster/control"
 	"github.com/tandemcache/tandem/cluster/slot"
 	"github.com/tandemcache/tandem/cluster/topology"
@@ -33,6 +34,8 @@ const (
 	lease = 2400 * time.Millisecond
 	grace = 10 * time.Second
 )
+
+var sharedKey = sync.OnceValues(func() (*bus.Key, error) { return bus.DeriveKey("secret") })
 
 // A rig is a whole cluster on a simulated network and clock.
 type rig struct {
@@ -83,9 +86,11 @@ func (r *rig) must(err error) {
 
 // prepare returns a node that will found the cluster, or else join it.
 func (r *rig) prepare() *node {
+	key, err := sharedKey()
+	r.must(err)
 	n := &node{rig: r, host: fmt.Sprint("n", len(r.nodes)+1), options: engine.Options{Limit: 32 << 20}, heal: func() {}}
 	n.config = cluster.Config{
-		Timing: control.Timing{Lease: lease, Grace: grace}, Dir: r.TempDir(), Secret: "secret",
+		Timing: control.Timing{Lease: lease, Grace: grace}, Dir: r.TempDir(), Key: key,
 		Connect: r.dialer(n.host), Address: topology.Address{Host: n.host, Port: 6380, BusPort: 16380},
 	}
 	if members := r.running(); len(members) > 0 {
@@ -162,10 +167,8 @@ func (n *node) kill() {
 
 func (n *node) isolate() { n.heal = n.rig.cut(n.host, everyone) }
 
-func (n *node) id() topology.ID { return n.Gate().Self() }
-
 func (n *node) self() *topology.Node {
-	if self := n.Gate().State().Node(n.id()); self != nil {
+	if self := n.Gate().State().Node(n.ID()); self != nil {
 		return self
 	}
 	return &topology.Node{}
@@ -181,17 +184,18 @@ func (n *node) key(name string) string {
 }
 
 func (r *rig) byID(id topology.ID) *node {
-	return r.nodes[slices.IndexFunc(r.nodes, func(n *node) bool { return n.id() == id })]
+	return r.nodes[slices.IndexFunc(r.nodes, func(n *node) bool { return n.ID() == id })]
 }
 
 func (r *rig) leader() *node { return r.byID(r.running()[0].Status().Leader) }
 
-func (r *rig) replicaOf(n *node) *node { return r.byID(n.Gate().State().Replicas(n.id())[0].ID) }
+func (r *rig) replicaOf(n *node) *node { return r.byID(n.Gate().State().Replicas(n.ID())[0].ID) }
 
+// await asks often at first, so as to catch what lasts a few messages.
 func (r *rig) await(what string, done func() bool) {
 	r.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(latency) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !done(); time.Sleep(max(latency, time.Since(began)/100)) {
+		if time.Since(began) > 30*time.Second {
 			for _, n := range r.running() {
 				status, _ := json.Marshal(n.Status())
 				r.Logf("%s: %s", n.host, status)

@@ -2,9 +2,9 @@ package cluster
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -69,8 +69,8 @@ func AskForBus(ctx context.Context, addr string, secure *tls.Config) (string, er
 	lines := bufio.NewScanner(io.LimitReader(stream, longestReply))
 	switch answered := lines.Scan(); {
 	case !answered:
-		return "", fmt.Errorf("%s gave no answer; it must be a RESP port, with TLS only if this node's has it: %w",
-			addr, errors.Join(lines.Err(), io.ErrUnexpectedEOF))
+		return "", fmt.Errorf("%s gave no answer; it must be another node's RESP port, with TLS exactly if this node's has it: %w",
+			addr, cmp.Or(lines.Err(), io.ErrUnexpectedEOF))
 	case !strings.HasPrefix(lines.Text(), "$") || !lines.Scan():
 		return "", bus.Refusal(fmt.Sprintf("%s is not the RESP port of a Tandem cluster's node: it said %q", addr, lines.Text()))
 	}

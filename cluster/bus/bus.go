@@ -68,20 +68,16 @@ type Bus struct {
 
 // New returns a bus for self. A node that has yet to join has no Cluster, and
 // must Discover one before anything else.
-func New(self Identity, secret string, log *slog.Logger) (*Bus, error) {
-	config, err := tlsConfig(secret)
-	if err != nil {
-		return nil, err
-	}
+func New(self Identity, key *Key, log *slog.Logger) *Bus {
 	b := &Bus{
 		Connect: new(net.Dialer).DialContext,
-		self:    self, tls: config, log: log,
+		self:    self, tls: key.tls, log: log,
 		services: map[Service]func(*Conn){},
 		refusals: rate.Sometimes{Interval: time.Second},
 		heard:    map[topology.ID]string{},
 	}
 	b.Handle(discovery, func(c *Conn) { _ = sendJSON(c, b.addresses()) }) // the caller reports a failure
-	return b, nil
+	return b
 }
 
 // addresses returns where each node that has called said it was, and where this one is.

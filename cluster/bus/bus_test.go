@@ -13,11 +13,11 @@ import (
 
 func newBus(t *testing.T, self Identity, secret string) *Bus {
 	t.Helper()
-	b, err := New(self, secret, slog.New(slog.DiscardHandler))
+	key, err := DeriveKey(secret)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return b
+	return New(self, key, slog.New(slog.DiscardHandler))
 }
 
 // echoNode serves node "a" of cluster "one", and returns its address.

@@ -16,9 +16,12 @@ var ErrWrongSecret = errors.New("wrong cluster secret")
 // stretching slows down guessing at a weak secret from its public key.
 const stretching = 100_000
 
-// tlsConfig derives one key pair from the secret. Both ends present it, and
+// A Key is the one key pair that follows from a secret. Both ends present it, and
 // each accepts no other, so finishing a handshake proves knowledge of the secret.
-func tlsConfig(secret string) (*tls.Config, error) {
+type Key struct{ tls *tls.Config }
+
+// DeriveKey is slow on purpose.
+func DeriveKey(secret string) (*Key, error) {
 	seed, err := pbkdf2.Key(sha256.New, secret, []byte("tandem cluster bus"), stretching, ed25519.SeedSize)
 	if err != nil {
 		return nil, err
@@ -29,7 +32,7 @@ func tlsConfig(secret string) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Config{
+	return &Key{&tls.Config{
 		MinVersion:             tls.VersionTLS13,
 		Certificates:           []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
 		ClientAuth:             tls.RequireAnyClientCert,
@@ -43,5 +46,5 @@ func tlsConfig(secret string) (*tls.Config, error) {
 			return nil
 		},
 		DynamicRecordSizingDisabled: true,
-	}, nil
+	}}, nil
 }

@@ -75,7 +75,7 @@ func startMember(t *testing.T, id topology.ID, deaf bus.Service) *member {
 	m := &member{
 		t: t, deaf: deaf, heard: make(chan struct{}, 1), gate: route.NewGate(id, cache.Engine().Timeline()),
 		address: topology.Address{Host: "127.0.0.1", BusPort: listener.Addr().(*net.TCPAddr).Port},
-		bus:     must(bus.New(bus.Identity{Cluster: "test", Node: id}, "secret", log)),
+		bus:     bus.New(bus.Identity{Cluster: "test", Node: id}, must(bus.DeriveKey("secret")), log),
 		server:  must(server.New(cache, server.Config{RESP: server.TCP("127.0.0.1:0"), Memcache: server.TCP("127.0.0.1:0"), Threads: 2, Logger: log})),
 	}
 	m.gate.Extend(time.Now().Add(time.Hour))

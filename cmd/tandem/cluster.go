@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tandemcache/tandem/cluster"
+	"github.com/tandemcache/tandem/cluster/bus"
 	"github.com/tandemcache/tandem/cluster/control"
 	"github.com/tandemcache/tandem/cluster/forward"
 	"github.com/tandemcache/tandem/cluster/topology"
@@ -79,6 +80,8 @@ func (f *clusterFlags) check(l *launch) error {
 		return fmt.Errorf("--cluster-lease: %s is not between %s and 1h", f.ClusterLease, minLease)
 	case f.ClusterGrace < 0:
 		return errors.New("--cluster-grace cannot be negative")
+	case net.ParseIP(host).IsUnspecified():
+		return fmt.Errorf("--cluster-announce-host: nobody can connect to %s", host)
 	case net.ParseIP(host) == nil && strings.ContainsFunc(host, func(r rune) bool { return r <= ' ' || strings.ContainsRune(":@,[]/", r) }):
 		return fmt.Errorf("--cluster-announce-host: expected an address or a name, with no port, not %q", host)
 	}
@@ -116,7 +119,7 @@ func (f *clusterFlags) blame(err error) error {
 func (f *clusterFlags) open(l *launch, srv *server.Server) (node *cluster.Node, err error) {
 	config := cluster.Config{
 		Timing: control.Timing{Lease: f.ClusterLease, Grace: f.ClusterGrace},
-		Hub:    srv.Hub(), Dir: l.keeper.Path(), Secret: f.ClusterSecret, Replica: f.Replica,
+		Hub:    srv.Hub(), Dir: l.keeper.Path(), Replica: f.Replica,
 		Warm: l.keeper.Status().WarmStart != id.ID{},
 	}
 	defer func() {
@@ -124,6 +127,9 @@ func (f *clusterFlags) open(l *launch, srv *server.Server) (node *cluster.Node, 
 			closeAll(config.Listeners)
 		}
 	}()
+	if config.Key, err = bus.DeriveKey(f.ClusterSecret); err != nil {
+		return nil, blame("--cluster-secret", err)
+	}
 	resp := firstTCP(srv.RESPAddrs())
 	if config.Listeners, err = f.listen(l, resp.Port); err != nil {
 		return nil, blame("--cluster-port", err)
