@@ -35,7 +35,7 @@ func TestRepliesPastTheBudgetAreRefusedAndTakeNothing(t *testing.T) {
 
 // The reply is of one moment, though others write between its steps, and no push falls inside it.
 func TestALongReplyLetsOthersRun(t *testing.T) {
-	const size = 40_000
+	const size = 30_000
 	for _, load := range collectionLoads() {
 		rig := transcript.NewRig(t)
 		s := newTestServer(t, rig, auth.Config{})

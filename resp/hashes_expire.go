@@ -83,7 +83,8 @@ func trailingFields(r *request) ([][]byte, error) {
 // width arguments. It passes the rest to option, which says how many it has used.
 // count reads n from the arguments after FIELDS.
 func fieldsAmong(args [][]byte, width int, count func([][]byte) (int64, error), option func([][]byte) (int, error)) (fields [][]byte, err error) {
-	for used := 0; len(args) > 0; args = args[used:] {
+	var used int
+	for ; len(args) > 0; args = args[used:] {
 		if !is(args[0], "fields") {
 			if used, err = option(args); err != nil {
 				return nil, err

@@ -61,12 +61,14 @@ func (c *Collection) expireLarge(now engine.Time) {
 
 func (c *Collection) expireFlat(now engine.Time) {
 	kept := c.flat[:0]
-	for at, end := 0, 0; at < len(c.flat); at = end {
-		if end = c.flat.next(at); c.flat.entry(at).Deadline().Passed(now) {
+	for at := 0; at < len(c.flat); {
+		end := c.flat.next(at)
+		if c.flat.entry(at).Deadline().Passed(now) {
 			c.count--
 		} else {
 			kept = append(kept, c.flat[at:end]...)
 		}
+		at = end
 	}
 	c.flat = kept.trimmed()
 	c.findDue()
