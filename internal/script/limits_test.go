@@ -84,6 +84,13 @@ func TestRecursionEndsInAnError(t *testing.T) {
 	}
 }
 
+func TestALongListCompilesToFewConstants(t *testing.T) {
+	s, err := Compile("return {" + strings.Repeat("1,", 100_000) + "}")
+	if err != nil || len(s.proto.Constants) > 10 {
+		t.Fatalf("%v, or too many constants", err)
+	}
+}
+
 func TestHostileSourceIsRefused(t *testing.T) {
 	var constants strings.Builder
 	for i := range 50_000 {

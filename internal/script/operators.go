@@ -86,14 +86,19 @@ func concatObjects(l *lua.LState, left, right lua.LValue) lua.LValue {
 
 // construct builds a table from what rewriter.constructor lays out.
 func (m *machine) construct(l *lua.LState) int {
-	t := l.CreateTable(0, 0)
+	t, next, noKey := l.CreateTable(0, 0), 1, m.chunk.Env.RawGetString(opTable)
 	for _, list := range parts(tableArg(l, 1)).array {
 		pairs := parts(list.(*lua.LTable)).array
 		for i := 0; i < len(pairs); i += 2 {
-			m.rawSet(l, t, pairs[i], pairs[i+1])
+			key := pairs[i]
+			if key == noKey {
+				key = lua.LNumber(next)
+				next++
+			}
+			m.rawSet(l, t, key, pairs[i+1])
 		}
 	}
-	for i, next := 3, intArg(l, 2); i <= l.GetTop(); i, next = i+1, next+1 {
+	for i := 2; i <= l.GetTop(); i, next = i+1, next+1 {
 		m.setItem(l, t, next, l.Get(i))
 	}
 	return results(l, t)

@@ -112,7 +112,8 @@ func (r *rewriter) concatenation(e *ast.StringConcatOpExpr) ast.Expr {
 }
 
 // constructor leaves plain lists and plain records to the compiler. Any other
-// becomes opTable({{key, value, ...}, ...}, next index, trailing values...).
+// becomes opTable({{key, value, ...}, ...}, trailing values...). An item with no
+// key has opTable itself for one: a number each would take quadratic time to compile.
 func (r *rewriter) constructor(e *ast.TableExpr) ast.Expr {
 	items, named := 0, 0
 	for _, f := range e.Fields {
@@ -135,19 +136,18 @@ func (r *rewriter) constructor(e *ast.TableExpr) ast.Expr {
 		return e
 	}
 	lists := place(e, &ast.TableExpr{})
-	next := 1.0
 	for part := range slices.Chunk(fields, maxListItems/2) {
 		pairs := place(e, &ast.TableExpr{})
 		for _, f := range part {
 			if f.Key == nil {
-				f.Key = r.number(e, next)
-				next++
+				r.useConstant(opTable)
+				f.Key = ident(e, opTable)
 			}
 			pairs.Fields = append(pairs.Fields, &ast.Field{Value: f.Key}, &ast.Field{Value: single(f.Value)})
 		}
 		lists.Fields = append(lists.Fields, &ast.Field{Value: pairs})
 	}
-	return r.operation(e, opTable, append([]ast.Expr{lists, r.number(e, next)}, trailing...)...)
+	return r.operation(e, opTable, append([]ast.Expr{lists}, trailing...)...)
 }
 
 // operation calls one of the hidden globals for a single result.
