@@ -15,8 +15,8 @@ func importCommands() []command {
 	const alone = noMulti | noScript
 	return []command{
 		{
-			name: "import.set", arity: 5, flags: writes | grows | fast | alone, keys: oneKey(writeKey), run: importing((*conn).importSet),
-			syntax: "key milliseconds flags value", summary: "Stores an imported string if the key does not exist. A lifetime of 0 is for ever.",
+			name: "import.set", arity: -5, flags: writes | grows | fast | alone, keys: oneKey(writeKey), run: importing((*conn).importSet),
+			syntax: "key milliseconds flags value [FORCE]", summary: "Stores an imported string if the key does not exist. A lifetime of 0 is for ever.",
 		},
 		{
 			name: "import.stage", arity: -5, flags: writes | grows | alone, keys: oneKey(writeKey), run: importing((*conn).importStage),
@@ -24,9 +24,9 @@ func importCommands() []command {
 			summary: "Adds a part, counted from 0, to a collection that is being imported.",
 		},
 		{
-			name: "import.commit", arity: 4, flags: writes | alone, run: importing((*conn).importCommit),
+			name: "import.commit", arity: -4, flags: writes | alone, run: importing((*conn).importCommit),
 			keys:   []keyRange{keyAt(1, readWriteKey), keyAt(2, writeKey)},
-			syntax: "staging key milliseconds", summary: "Gives an imported collection its key, or drops it if the key exists.",
+			syntax: "staging key milliseconds [FORCE]", summary: "Gives an imported collection its key, or drops it if the key exists.",
 		},
 		{
 			name: "import.discard", arity: 2, flags: writes | alone, keys: oneKey(writeKey), run: importing((*conn).importDiscard),
@@ -63,7 +63,21 @@ func (c *conn) lifetimeArg(r *request, arg []byte) (engine.Time, error) {
 	return c.deadlineArg(r, arg, inMillis())
 }
 
+// checkUnwritten runs under the key's lock, so no client's delete of it goes unnoticed.
+func (c *conn) checkUnwritten(options [][]byte) error {
+	switch {
+	case len(options) > 1 || len(options) == 1 && !is(options[0], "force"):
+		return errSyntax
+	case len(options) == 0 && c.server.hub.Upstream.ClientsWrote():
+		return replyError("ERR clients have written here, and may have deleted this key")
+	}
+	return nil
+}
+
 func (c *conn) importSet(r *request) error {
+	if err := c.checkUnwritten(r.args[5:]); err != nil {
+		return err
+	}
 	deadline, err := c.lifetimeArg(r, r.args[2])
 	if err != nil {
 		return err
@@ -105,6 +119,9 @@ func (c *conn) importStage(r *request) error {
 }
 
 func (c *conn) importCommit(r *request) error {
+	if err := c.checkUnwritten(r.args[4:]); err != nil {
+		return err
+	}
 	deadline, err := c.lifetimeArg(r, r.args[3])
 	if err != nil {
 		return err

@@ -94,6 +94,7 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 		return nil, fmt.Errorf("target %s: %w", j.To.Addr, err)
 	}
 	defer j.target.close()
+	j.target.force = j.Force
 
 	var sources []source
 	defer func() {

@@ -117,6 +117,8 @@ func TestRefusesATargetThatClientsWriteTo(t *testing.T) {
 	to.Expect("delete k", "NOT_FOUND")
 	options := between(t, from.MemcacheAddr, to.RESPAddr)
 	expectError(t, options, "--upstream")
+	// An import that is already under way is refused key by key.
+	to.Expect("IMPORT.SET k 0 0 old; IMPORT.STAGE s 0 SADD m; IMPORT.COMMIT s k 0; IMPORT.DISCARD s", "1")
 	to.Expect("DBSIZE", "0")
 	options.Force = true
 	expectReport(t, options, "copied: 1")

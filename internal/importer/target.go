@@ -22,6 +22,7 @@ import (
 type target struct {
 	Endpoint
 	clustered bool
+	force     bool // write even if clients have
 	staging   stagingNames
 
 	mu      sync.Mutex

@@ -69,6 +69,9 @@ func (t *target) write(ctx context.Context, db int, items []item, report *Report
 		default:
 			stored[i] = about(it.key, "IMPORT.SET", ttl, int64(it.flags), it.value)
 		}
+		if stored[i] != nil && t.force {
+			stored[i].args = append(stored[i].args, "FORCE")
+		}
 		if stored[i] == nil && it.parts != nil {
 			discarded = append(discarded, about(names[i], "IMPORT.DISCARD"))
 		}
