@@ -139,6 +139,9 @@ func (c chunk) entry(at int) Entry {
 
 // find returns the offset and index of the entry that has key, or an offset of -1.
 func (c chunk) find(key []byte) (at, index int) {
+	if len(c) > packedLimit {
+		touch(c) // or each step would wait for memory before the next is known
+	}
 	for ; at < len(c); at, index = c.next(at), index+1 {
 		start, end := c.keySpan(at)
 		// Keys tend to share a prefix, so the last byte settles most comparisons.

@@ -220,5 +220,6 @@ func sorts() family {
 			"SORT {source} {option}*", "SORT_RO {source} {option}*", "SORT {source} BY w* {order}*", "SORT {source} BY h*->f {order}*",
 			"SORT list BY nosort {option}*", "SORT zset BY nosort {option}*", "SORT set BY nosort STORE out {order}?",
 		},
+		loose: map[string]func(reply) string{"zpopmax": func(r reply) string { return unsignedZero(string(r.raw)) }},
 	}
 }
