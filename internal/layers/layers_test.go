@@ -10,11 +10,17 @@ import (
 
 const module = "github.com/tandemcache/tandem/"
 
-// layer returns how far down a package is, or -1 for one that any may import.
+// layer returns how far down a package is, or -1 if it has no place of its own.
 func layer(pkg string) int {
 	pkg, ours := strings.CutPrefix(pkg, module)
-	if !ours || pkg == "cluster/slot" || pkg == "store/id" {
+	switch {
+	case strings.HasPrefix(pkg, "github.com/hashicorp/raft"):
+		return layer(module + "cluster")
+	case !ours:
 		return -1
+	case slices.Contains([]string{"cluster/slot", "cluster/plan", "cluster/topology", "cluster/route"}, pkg):
+		// What the frontends need to know of a cluster. It does no I/O.
+		return layer(module + "store")
 	}
 	top, _, _ := strings.Cut(pkg, "/")
 	return slices.IndexFunc([][]string{{"cmd"}, {"cluster"}, {"server"}, {"memcache", "resp"}, {"store"}, {"expiry"}},
