@@ -53,10 +53,6 @@ func (cl *claim) add(r *request) {
 // route decides whether r may run on this node. If it is not to run now,
 // finished says whether it has been answered.
 func (c *conn) route(r *request) (run, finished bool) {
-	gate := c.server.hub.Gate
-	if len(r.keys) == 1 && gate.Serves(slot.Of(r.keys[0].Name), c.tx.Now()) {
-		return true, false
-	}
 	var cl claim
 	executes := c.transaction != nil && r.command.name == "exec"
 	if executes {
@@ -75,7 +71,7 @@ func (c *conn) route(r *request) (run, finished bool) {
 		c.wire.AwaitSlot(cl.slot)
 	case wait:
 		c.wire.Suspend()
-		gate.AwaitAny(func() { c.wire.Resume(nil) })
+		c.server.hub.Gate.AwaitAny(func() { c.wire.Resume(nil) })
 	case err == nil:
 		return true, false
 	case executes:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tandemcache/tandem/cluster/slot"
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/wire"
 )
@@ -38,7 +39,7 @@ func (c *conn) dispatch(r *request) bool {
 			return finished
 		}
 	}
-	if c.server.cluster != nil {
+	if gate := c.server.hub.Gate; gate != nil && (len(r.keys) != 1 || !gate.Serves(slot.Of(r.keys[0].Name), c.tx.Now())) {
 		if run, finished := c.route(r); !run {
 			return finished
 		}

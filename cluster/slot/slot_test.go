@@ -2,6 +2,7 @@ package slot
 
 import (
 	"math/rand/v2"
+	"strings"
 	"testing"
 )
 
@@ -26,6 +27,17 @@ func TestTag(t *testing.T) {
 	}
 }
 
+func TestATagCountsWhereverItIs(t *testing.T) {
+	for before := range 20 {
+		for after := range 20 {
+			key := strings.Repeat("z", before) + "{foo}" + strings.Repeat("|", after)
+			if got := Of([]byte(key)); got != 12182 {
+				t.Errorf("Of(%q) = %d", key, got)
+			}
+		}
+	}
+}
+
 func TestCRCMatchesBitwiseDefinition(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var data []byte
@@ -41,7 +53,7 @@ func TestCRCMatchesBitwiseDefinition(t *testing.T) {
 				want <<= 1
 			}
 		}
-		if got := crc16(data); got != want {
+		if got, _ := crc16(data, false); got != want {
 			t.Fatalf("crc16 of %d bytes = %#x, want %#x", len(data), got, want)
 		}
 	}
