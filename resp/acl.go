@@ -68,18 +68,23 @@ func (c *conn) aclSetUser(r *request) error {
 // enforceUsers closes the connections that a change of users has left with no
 // right to stay, and then answers. A memcached connection closes at its next request.
 func (c *conn) enforceUsers(answer func()) {
-	workers := map[*wire.Worker]bool{}
+	workers, closing := map[*wire.Worker]bool{}, false // a closing connection cannot wait
 	for _, v := range c.visitors() {
 		switch {
 		case v.user == nil || v.user.Unrestricted():
-		case v.user.Removed():
+		case v.user.Removed() || v.conn == c && !c.maySubscribe():
 			c.disconnect(v)
-		case v.conn.subscribed.Load():
-			v.conn.wire.Post(v.conn.checkSubscriptions)
+			closing = closing || v.conn == c
+		case v.conn != c && v.conn.subscribed.Load():
+			v.conn.wire.Post(func() {
+				if !v.conn.maySubscribe() {
+					v.conn.wire.Kill()
+				}
+			})
 			workers[v.conn.wire.Worker] = true
 		}
 	}
-	if len(workers) == 0 || c.nested {
+	if len(workers) == 0 || c.nested || closing {
 		answer()
 		return
 	}
@@ -94,18 +99,19 @@ func (c *conn) enforceUsers(answer func()) {
 	}
 }
 
-func (c *conn) checkSubscriptions() {
+// maySubscribe reports whether c's user is still allowed all its subscriptions.
+func (c *conn) maySubscribe() bool {
 	if c.subscriptions == nil {
-		return
+		return true
 	}
 	for kind, names := range c.subscriptions {
 		for name := range names {
 			if !c.user.MayUseChannel([]byte(name), pubsub.Kind(kind) == pubsub.Pattern) {
-				c.wire.Kill()
-				return
+				return false
 			}
 		}
 	}
+	return true
 }
 
 func (c *conn) aclDelUser(r *request) error {
