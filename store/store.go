@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -62,6 +63,9 @@ type Store struct {
 
 // Open returns an empty store, which must be closed.
 func Open(o Options) (*Store, error) {
+	if o.Policy < EvictAny || o.Policy > EvictNothing {
+		return nil, fmt.Errorf("%d is not an eviction policy", o.Policy)
+	}
 	e, err := engine.Open(engine.Options{Limit: cmp.Or(o.MaxMemory, DefaultMaxMemory), Policy: o.Policy, Clock: o.Clock})
 	if err != nil {
 		return nil, err

@@ -170,6 +170,14 @@ func TestAFailedOrPanickingCallbackChangesNothing(t *testing.T) {
 	}
 }
 
+func TestOpenRefusesBadOptions(t *testing.T) {
+	for _, options := range []store.Options{{MaxMemory: 256}, {MaxMemory: -1}, {Policy: store.EvictNothing + 1}} {
+		if _, err := store.Open(options); err == nil {
+			t.Errorf("Open(%+v) succeeded", options)
+		}
+	}
+}
+
 func TestLimits(t *testing.T) {
 	if _, err := store.Open(store.Options{MaxMemory: 512}); err == nil {
 		t.Error("a limit of 512 bytes was accepted")
