@@ -111,6 +111,8 @@ func (s *session) crawler(r *request) {
 	switch {
 	case !ok:
 		s.line("BADCLASS invalid class id")
+	case action == "metadump" && len(s.worker.Out) > 0:
+		s.line("ERROR cannot pipeline other commands before metadump")
 	case action == "metadump":
 		s.startDump(limit, "END", s.appendMetaDumpItem)
 	case action == "mgdump":

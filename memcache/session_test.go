@@ -124,6 +124,10 @@ func TestOtherTypesAndDatabases(t *testing.T) {
 	}
 }
 
+func TestMetadumpIsRefusedBehindUnsentReplies(t *testing.T) {
+	dial(t, Options{}).expect("mn\r\nlru_crawler metadump all\r\n", "MN\r\nERROR cannot pipeline other commands before metadump\r\n")
+}
+
 func TestSettingTheClockSparesRelativeTimes(t *testing.T) {
 	c := dial(t, Options{})
 	c.expect("ms relative 0 T100\r\n\r\n", "HD\r\n")
