@@ -89,6 +89,7 @@ func TestMovesAndReplicasCarryAllOfAnItem(t *testing.T) {
 		c.expect("SET "+tagged+"s value EX 1000", "+OK")
 		c.expect("FLAGS.SET "+tagged+"s 77", ":1")
 		c.expect("RPUSH "+tagged+"l"+strings.Repeat(" element", 2000), ":2000")
+		c.expect("SETRANGE "+tagged+"large 2200000 end", ":2200003")
 		want := attrsOf(r.nodes[0], tagged+"s")
 		r.grow(1, 2)
 		owner := r.nodes[1]
@@ -101,6 +102,7 @@ func TestMovesAndReplicasCarryAllOfAnItem(t *testing.T) {
 			}
 			c = n.dial()
 			c.expect("READONLY", "+OK")
+			c.expect("GETRANGE "+tagged+"large 2200000 -1", "end")
 			c.expect("LLEN "+tagged+"l", ":1999")
 		}
 	})

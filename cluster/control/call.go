@@ -156,7 +156,7 @@ func (p *Plane) Propose(ctx context.Context, cmd topology.Command) (*topology.St
 		case refused:
 			return nil, err
 		case !Pause(ctx, p.config.tick()):
-			return nil, fmt.Errorf("%w (last attempt: %v)", topology.ErrNoLeader, err)
+			return nil, fmt.Errorf("%w (last attempt: %s)", topology.ErrNoLeader, err.Error()) // wrapped, it could pass for a refusal
 		}
 	}
 }

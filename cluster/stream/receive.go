@@ -8,18 +8,26 @@ package stream
 import (
 	"encoding/binary"
 	"errors"
+	"math"
+	"slices"
 
 	"github.com/tandemcache/tandem/cluster/bus"
 )
 
-// A frame is a little-endian header and then whole records of package snapshot.
-// The receiver answers one that has a mark with the mark's 8 bytes.
+// A frame is a little-endian header and then records of package snapshot, the last
+// of them whole unless the mark is continued. The receiver answers any other mark
+// with its 8 bytes.
 //
 //	offset  size  field
 //	0       8     mark: a position in the stream that this frame reaches, or 0
 //	8       8     Note.Vouched
 //	16      8     Note.Sealed
-const headerSize = 24
+const (
+	headerSize = 24
+	continued  = math.MaxUint64
+	// maxRecords is the most bytes of records in one frame.
+	maxRecords = 2 << 20
+)
 
 // A Note goes with a mark. Both fields are versions of the cluster's state, or 0.
 type Note struct {
@@ -34,6 +42,7 @@ var errShortFrame = errors.New("a frame of the stream is too short")
 // Receive passes records to apply, and calls reached before it acknowledges a
 // mark. It returns when the connection or either of them fails.
 func Receive(c *bus.Conn, apply func(records []byte) error, reached func(mark uint64, note Note) error) error {
+	var pieces [][]byte
 	for {
 		frame, err := c.Receive()
 		if err != nil {
@@ -42,10 +51,16 @@ func Receive(c *bus.Conn, apply func(records []byte) error, reached func(mark ui
 		if len(frame) < headerSize {
 			return errShortFrame
 		}
-		if err := apply(frame[headerSize:]); err != nil {
+		mark, records := binary.LittleEndian.Uint64(frame), frame[headerSize:]
+		if mark == continued {
+			pieces = append(pieces, slices.Clone(records))
+			continue
+		} else if pieces != nil {
+			records, pieces = slices.Concat(append(pieces, records)...), nil
+		}
+		if err := apply(records); err != nil {
 			return err
 		}
-		mark := binary.LittleEndian.Uint64(frame)
 		if mark == 0 {
 			continue
 		}

@@ -209,10 +209,7 @@ func (s *Sender) write() error {
 		s.position, s.mark, s.note = s.position+uint64(len(records)), 0, Note{}
 		s.mu.Unlock()
 		signal(s.taken)
-		if err := s.conn.SetWriteDeadline(time.Now().Add(stallLimit)); err != nil {
-			return err
-		}
-		if err := s.conn.Send(header, records); err != nil {
+		if err := s.send(header, records); err != nil {
 			return err
 		}
 		pause.Reset(gather)
@@ -220,6 +217,23 @@ func (s *Sender) write() error {
 		case <-pause.C:
 		case <-s.urgent:
 		}
+	}
+}
+
+func (s *Sender) send(header, records []byte) error {
+	for {
+		if err := s.conn.SetWriteDeadline(time.Now().Add(stallLimit)); err != nil {
+			return err
+		}
+		if len(records) <= maxRecords {
+			return s.conn.Send(header, records)
+		}
+		var more [headerSize]byte
+		binary.LittleEndian.PutUint64(more[:], continued)
+		if err := s.conn.Send(more[:], records[:maxRecords]); err != nil {
+			return err
+		}
+		records = records[maxRecords:]
 	}
 }
 
