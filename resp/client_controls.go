@@ -54,17 +54,11 @@ func (c *conn) clientPause(r *request) error {
 	default:
 		return replyError("ERR CLIENT PAUSE mode must be WRITE or ALL")
 	}
-	millis, ok := parseInt(r.args[2])
-	switch {
-	case !ok:
-		return replyError("ERR timeout is not an integer or out of range")
-	case millis < 0:
-		return replyError("ERR timeout is negative")
-	case millis > math.MaxInt64-int64(c.tx.Now()):
-		return replyError("ERR timeout is out of range")
+	timeout, err := c.millisArg(r.args[2])
+	if err != nil {
+		return err
 	}
-	const century = 100 * 365 * 24 * 3600 * 1000 // a Duration cannot hold three
-	c.server.hub.Pause(level, time.Duration(min(millis, century))*time.Millisecond)
+	c.server.hub.Pause(level, timeout)
 	if c.nested {
 		c.ok()
 		return nil
@@ -76,6 +70,23 @@ func (c *conn) clientPause(r *request) error {
 		c.wire.Resume(c.ok)
 	}()
 	return nil
+}
+
+// longestTimeout is a century, since a Duration cannot hold three.
+const longestTimeout = 100 * 365 * 24 * time.Hour
+
+// millisArg reads a timeout in milliseconds.
+func (c *conn) millisArg(arg []byte) (time.Duration, error) {
+	millis, ok := parseInt(arg)
+	switch {
+	case !ok:
+		return 0, replyError("ERR timeout is not an integer or out of range")
+	case millis < 0:
+		return 0, replyError("ERR timeout is negative")
+	case millis > math.MaxInt64-int64(c.tx.Now()):
+		return 0, replyError("ERR timeout is out of range")
+	}
+	return time.Duration(min(millis, longestTimeout.Milliseconds())) * time.Millisecond, nil
 }
 
 func (c *conn) clientUnpause(*request) error {

@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -223,24 +224,18 @@ func (c *conn) waitForReplicas(r *request) error {
 	if err != nil {
 		return err
 	}
-	millis, ok := parseInt(r.args[2])
+	timeout, err := c.millisArg(r.args[2])
 	switch {
-	case !ok:
-		return replyError("ERR timeout is not an integer or out of range")
-	case millis < 0:
-		return replyError("ERR timeout is negative")
+	case err != nil:
+		return err
 	case c.nested || wanted <= 0 && c.server.cluster == nil:
 		c.count(0)
 		return nil
 	case wanted <= 0:
 		// It only asks how many there are, which takes one round trip to each.
-		wanted, millis = int64(len(c.server.cluster.Links())), 100
+		wanted, timeout = int64(len(c.server.cluster.Links())), 100*time.Millisecond
 	}
-	const century = 100 * 365 * 24 * time.Hour
-	if millis == 0 || millis > century.Milliseconds() {
-		millis = century.Milliseconds()
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(millis)*time.Millisecond)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(timeout, longestTimeout))
 	c.stopWaiting = cancel
 	c.wire.Block()
 	go func() {

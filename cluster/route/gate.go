@@ -155,9 +155,6 @@ func (g *Gate) Self() topology.ID { return g.self }
 // one has been admitted.
 func (g *Gate) State() *topology.State { return g.view.Load().State }
 
-// Owner returns the node that owns s, or nil.
-func (g *Gate) Owner(s slot.Slot) *topology.Node { return g.view.Load().owner(s) }
-
 // HasStrays reports whether the store may have keys for which Holds is false.
 func (g *Gate) HasStrays() bool { return g.view.Load().Strays }
 
