@@ -14,6 +14,7 @@ import (
 type ghost struct {
 	words           []uint64
 	sparse          bool
+	cheap           bool // it is full because items are large, not because keys return
 	added, returned int // since the last decision
 }
 
@@ -70,11 +71,12 @@ func (g *ghost) take(hash uint64, j *eviction.Judge) eviction.Standing {
 func (tx *Tx) fitGhost(sh *shard, items, bytes int64) {
 	g := &sh.ghost
 	sparse := g.sparse || len(g.words) == 0
+	cheap := bytes >= items*cheapGhostItem || g.cheap && bytes >= items*cheapGhostItem/2
 	switch enough := 4 * ghostsPerWord * len(g.words); {
-	case bytes >= items*cheapGhostItem, g.sparse && g.returned > 8+g.added/50:
+	case cheap, g.sparse && g.returned > 8+g.added/50:
 		sparse = false
-	case g.added > enough:
-		sparse = g.returned < g.added/200
+	case g.cheap, g.added > enough:
+		sparse = g.returned <= g.added/200
 		g.added, g.returned = 0, 0
 	}
 	want, have := int(items*eviction.GhostsPerKey/ghostsPerWord), len(g.words)
@@ -85,4 +87,5 @@ func (tx *Tx) fitGhost(sh *shard, items, bytes int64) {
 		tx.e.pool.chargeHeap(ghostWordSize * int64(want-have))
 		*g = ghost{words: make([]uint64, want), sparse: sparse}
 	}
+	g.cheap = cheap
 }
