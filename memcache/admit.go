@@ -29,7 +29,7 @@ func (s *session) admit(r *request, k engine.Key) bool {
 		return false
 	}
 	s.authorize(r)
-	if s.cluster != nil && !s.runsHere(r) {
+	if s.gate != nil && !s.runsHere(r) {
 		return s.enqueue(r)
 	}
 	return s.execute(r, k)

@@ -22,7 +22,7 @@ func (s *session) flush(r *request) {
 		return
 	}
 	when := s.deadline(r.exptime)
-	if s.cluster != nil {
+	if s.gate != nil {
 		s.flushCluster(r, when)
 		return
 	}
@@ -44,7 +44,7 @@ func (s *session) deletePrefix(r *request) {
 		return
 	}
 	prefix, silent := slices.Clone(r.args), r.has(quiet)
-	if s.cluster != nil {
+	if s.gate != nil {
 		s.deletePrefixInCluster(r, prefix)
 		return
 	}

@@ -28,7 +28,7 @@ func (s *session) startDump(limit uint64, end string, appendItem func(dst []byte
 		if limit == 0 || it.Kind() != engine.KindString || len(it.Key()) == 0 || len(it.Key()) > maxKeyLength {
 			return
 		}
-		if s.cluster != nil && !s.cluster.Holds(it.Key()) {
+		if s.gate != nil && !s.gate.Holds(it.Key()) {
 			return
 		}
 		before := len(w.Out)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tandemcache/tandem/cluster/route"
 	"github.com/tandemcache/tandem/cluster/slot"
 	"github.com/tandemcache/tandem/store/engine"
 )
@@ -12,10 +13,8 @@ import (
 // memcached cannot be redirected, so requests for other nodes' keys are sent on
 // in a Batch, and run there by a Desk.
 type Cluster interface {
-	// Serves reports whether requests for a slot may run here, for the rest of the turn.
-	Serves(s slot.Slot, now engine.Time) bool
-	// Holds reports whether a key in the store is this node's to list.
-	Holds(key []byte) bool
+	// Gate says which keys this node may serve.
+	Gate() *route.Gate
 	// Routes returns the present owners. The result never changes.
 	Routes() *Routes
 	// Flush empties every node: now, or at a Unix time in milliseconds. It blocks.
@@ -76,12 +75,12 @@ func (b *Batch) Finish(fate Fate, replies []byte) {
 }
 
 // Join makes the frontend part of a cluster, before its first connection.
-func (f *Frontend) Join(c Cluster) { f.cluster = c }
+func (f *Frontend) Join(c Cluster) { f.cluster, f.gate = c, c.Gate() }
 
 // runsHere reports whether r needs neither another node nor an earlier
 // request that does.
 func (s *session) runsHere(r *request) bool {
-	return s.window == nil && (!r.op.hasKey() || s.cluster.Serves(slot.Of(r.key), s.tx.Now()))
+	return s.window == nil && (!r.op.hasKey() || s.gate.Serves(slot.Of(r.key), s.tx.Now()))
 }
 
 func (s *session) flushCluster(r *request, when engine.Time) {
@@ -89,12 +88,12 @@ func (s *session) flushCluster(r *request, when engine.Time) {
 	if when > s.tx.Now() {
 		at = s.tx.Engine().Timeline().UnixMilli(when)
 	}
-	s.askCluster(r, func() (string, error) { return "OK", s.cluster.Flush(at) })
+	s.askCluster(r, func() (string, error) { return "OK", s.front.cluster.Flush(at) })
 }
 
 func (s *session) deletePrefixInCluster(r *request, prefix []byte) {
 	s.askCluster(r, func() (string, error) {
-		deleted, err := s.cluster.DeletePrefix(prefix)
+		deleted, err := s.front.cluster.DeletePrefix(prefix)
 		return "DELETED " + strconv.Itoa(deleted), err
 	})
 }

@@ -128,7 +128,7 @@ func (s *standIn) runSome() bool {
 	s.tx.Prefetch(l.keys[:count])
 	for i := range count {
 		r, start := &l.batch[i], len(w.Out)
-		if start >= s.allowance || !s.cluster.Serves(slot.Of(r.key), s.tx.Now()) {
+		if start >= s.allowance || !s.gate.Serves(slot.Of(r.key), s.tx.Now()) {
 			return false
 		}
 		w.Out = append(w.Out, make([]byte, wordSize)...)

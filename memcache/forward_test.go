@@ -3,55 +3,53 @@ package memcache
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tandemcache/tandem/cluster/route"
 	"github.com/tandemcache/tandem/cluster/slot"
+	"github.com/tandemcache/tandem/cluster/topology"
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/transcript"
 	"github.com/tandemcache/tandem/internal/wire"
-	"github.com/tandemcache/tandem/store/engine"
 )
 
 // fakeCluster is a front and two peers on one store, so that a slot moves by
 // changing its owner alone. A request that ran twice or out of order shows.
 type fakeCluster struct {
-	Cluster
 	routes *Routes
-	owner  func(slot.Slot) int // 0 is the front
-	peers  [2]fakePeer
-	acting int // the node whose turn it is
+	nodes  [3]fakePeer // the first is the front
 }
 
 type fakePeer struct {
+	Cluster
 	cluster *fakeCluster
-	number  int
+	gate    *route.Gate
 	desk    *Desk
 	batch   *Batch
 	fate    Fate
 	largest int // of its answers
 }
 
-func joinFake(front *Frontend, owner func(slot.Slot) int) *fakeCluster {
-	c := &fakeCluster{}
-	front.Join(c)
-	for i := range c.peers {
-		c.peers[i] = fakePeer{cluster: c, number: i + 1, desk: front.NewDesk()}
-	}
-	c.assign(owner)
-	return c
-}
-
+// assign gives each slot to the node that owner names, or with -1 to none.
 func (c *fakeCluster) assign(owner func(slot.Slot) int) {
-	c.owner, c.routes = owner, &Routes{Peers: []Peer{nil, &c.peers[0], &c.peers[1]}}
+	state := &topology.State{Nodes: []topology.Node{{ID: "0"}, {ID: "1"}, {ID: "2"}}}
+	c.routes = &Routes{Peers: []Peer{nil, &c.nodes[1], &c.nodes[2]}}
 	for s := range slot.Slot(slot.Count) {
-		c.routes.Owners[s] = uint16(max(owner(s), 0))
+		if node := owner(s); node >= 0 {
+			c.routes.Owners[s] = uint16(node)
+			state.Nodes[node].Slots.Add(s)
+		}
+	}
+	for i := range c.nodes {
+		c.nodes[i].gate.Publish(route.View{State: state})
 	}
 }
 
-func (c *fakeCluster) Serves(s slot.Slot, _ engine.Time) bool { return c.owner(s) == c.acting }
-func (c *fakeCluster) Routes() *Routes                        { return c.routes }
+func (p *fakePeer) Gate() *route.Gate { return p.gate }
+func (p *fakePeer) Routes() *Routes   { return p.cluster.routes }
 
 func (p *fakePeer) Send(b *Batch) {
 	if p.fate == Unsent {
@@ -59,9 +57,8 @@ func (p *fakePeer) Send(b *Batch) {
 		b.Finish(Unsent, nil)
 		return
 	}
-	p.batch, p.cluster.acting = b, p.number
+	p.batch = b
 	p.desk.Serve(b.Requests, 0, p)
-	p.cluster.acting = 0
 }
 
 func (p *fakePeer) Answer(_ uint32, replies []byte, _ bool) {
@@ -74,8 +71,16 @@ func (p *fakePeer) Answer(_ uint32, replies []byte, _ bool) {
 
 func dialCluster(t *testing.T, owner func(slot.Slot) int) (*client, *fakeCluster) {
 	rig := transcript.NewRig(t)
-	front := New(rig.Hub, newAuthority(t, auth.Config{}), Options{})
-	cluster := joinFake(front, owner)
+	cluster, front := &fakeCluster{}, (*Frontend)(nil)
+	for i := range slices.Backward(cluster.nodes[:]) {
+		p := &cluster.nodes[i]
+		p.cluster, p.gate = cluster, route.NewGate(topology.ID(fmt.Sprint(i)), rig.Engine.Timeline())
+		p.gate.Extend(time.Now().Add(time.Hour))
+		front = New(rig.Hub, newAuthority(t, auth.Config{}), Options{})
+		front.Join(p)
+		p.desk = front.NewDesk()
+	}
+	cluster.assign(owner)
 	return &client{Rig: rig, Pipe: rig.Dial(front), t: t, front: front}, cluster
 }
 
@@ -135,7 +140,7 @@ func TestForwardingChangesNoReply(t *testing.T) {
 			stale, shift := cluster.routes, slot.Slot(random.IntN(3))
 			cluster.assign(func(s slot.Slot) int { return everywhere(s + shift) })
 			fresh := cluster.routes
-			cluster.routes, cluster.peers[0].fate = stale, Fate(random.IntN(2))
+			cluster.routes, cluster.nodes[1].fate = stale, Fate(random.IntN(2))
 			got := front.ask(pipeline.String())
 			cluster.routes = fresh
 			got += front.askAndWait("")
@@ -152,7 +157,7 @@ func TestForwardingChangesNoReply(t *testing.T) {
 func TestLostWriteIsNotRepeated(t *testing.T) {
 	c, cluster := dialCluster(t, func(slot.Slot) int { return 1 })
 	c.expect(setRequest("n", "1"), "STORED\r\n")
-	cluster.peers[0].fate = Lost
+	cluster.nodes[1].fate = Lost
 	lost := textLines[errOwnerLost] + crlf
 	if got := c.askAndWait("get n n\r\nincr n 1\r\nget n\r\n"); got != lost+lost+"VALUE n 0 1\r\n2\r\nEND\r\n" {
 		t.Errorf("got %q", got)
@@ -193,8 +198,8 @@ func TestLargeRepliesComeInRounds(t *testing.T) {
 		}
 		got = append(got, c.Receive()...)
 	}
-	if string(got) != want.String()+"END\r\n" || cluster.peers[0].largest > roundAllowance+2*len(value) {
-		t.Errorf("got %d bytes, in answers of up to %d", len(got), cluster.peers[0].largest)
+	if string(got) != want.String()+"END\r\n" || cluster.nodes[1].largest > roundAllowance+2*len(value) {
+		t.Errorf("got %d bytes, in answers of up to %d", len(got), cluster.nodes[1].largest)
 	}
 }
 

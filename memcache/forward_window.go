@@ -103,7 +103,7 @@ func (s *session) advance() bool {
 		e := &w.entries[w.head]
 		switch {
 		case w.muted:
-		case e.open() && e.keyed && !s.cluster.Serves(e.slot, s.tx.Now()) && s.pursue():
+		case e.open() && e.keyed && !s.gate.Serves(e.slot, s.tx.Now()) && s.pursue():
 			return false
 		case !s.conn.Continue():
 			w.charge()
@@ -140,7 +140,7 @@ func (s *session) runEntry(e *entry) bool {
 // pursue suspends the connection for a round or a pause, on behalf of the head.
 // It reports false, having failed the head, once that has waited long enough.
 func (s *session) pursue() bool {
-	w, routes := s.window, s.cluster.Routes()
+	w, routes := s.window, s.front.cluster.Routes()
 	head := &w.entries[w.head]
 	if w.pause == 0 {
 		w.stuckSince = s.tx.Now()

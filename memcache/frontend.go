@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tandemcache/tandem/cluster/route"
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/store/engine"
@@ -48,6 +49,7 @@ type Frontend struct {
 	verbosity atomic.Uint32
 	prefixes  prefixCounts
 	cluster   Cluster
+	gate      *route.Gate // the cluster's, or nil
 	windows   sync.Pool
 
 	mu     sync.Mutex
@@ -93,7 +95,7 @@ func (f *Frontend) Open(c *wire.Conn) wire.Handler {
 }
 
 func (s *session) init(f *Frontend, c *wire.Conn) {
-	s.front, s.cluster, s.local = f, f.cluster, f.localOf(c.Worker)
+	s.front, s.gate, s.local = f, f.gate, f.localOf(c.Worker)
 	s.conn, s.worker, s.tx = c, c.Worker, c.Worker.Tx
 }
 

@@ -3,6 +3,7 @@ package memcache
 import (
 	"sync/atomic"
 
+	"github.com/tandemcache/tandem/cluster/route"
 	"github.com/tandemcache/tandem/internal/auth"
 	"github.com/tandemcache/tandem/internal/version"
 	"github.com/tandemcache/tandem/internal/wire"
@@ -17,8 +18,8 @@ type session struct {
 	tx     *engine.Tx
 	local  *local
 
-	cluster Cluster // nil unless there are other nodes to forward to
-	window  *window // nil unless requests are waiting for them
+	gate   *route.Gate // nil unless there are other nodes to forward to
+	window *window     // nil unless requests are waiting for them
 
 	parser  parser
 	discard int64 // input yet to be skipped
@@ -114,7 +115,7 @@ func (s *session) runBatch(batch []request, in []byte) (rest []byte, more bool) 
 			s.parser.rewind(r)
 			break
 		}
-		if !guarded && (r.op != opStore || !s.watchForLogin) && (s.cluster == nil || s.runsHere(r)) {
+		if !guarded && (r.op != opStore || !s.watchForLogin) && (s.gate == nil || s.runsHere(r)) {
 			s.run(r, k)
 		} else if more = s.admit(r, k); !more {
 			s.anticipate(batch[i+1:])

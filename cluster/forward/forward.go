@@ -15,7 +15,6 @@ import (
 	"github.com/tandemcache/tandem/cluster/topology"
 	"github.com/tandemcache/tandem/memcache"
 	"github.com/tandemcache/tandem/server"
-	"github.com/tandemcache/tandem/store/engine"
 )
 
 const (
@@ -103,11 +102,8 @@ func (f *Forwarder) start(task func()) bool {
 	return true
 }
 
-// Serves implements memcache.Cluster.
-func (f *Forwarder) Serves(s slot.Slot, now engine.Time) bool { return f.gate.Serves(s, now) }
-
-// Holds implements memcache.Cluster.
-func (f *Forwarder) Holds(key []byte) bool { return f.gate.Holds(key) }
+// Gate implements memcache.Cluster.
+func (f *Forwarder) Gate() *route.Gate { return f.gate }
 
 // Routes implements memcache.Cluster.
 func (f *Forwarder) Routes() *memcache.Routes { return &f.view.Load().routes }
