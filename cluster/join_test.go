@@ -115,6 +115,14 @@ func TestNodesThatAllChangeAddressMeetThroughASeed(t *testing.T) {
 			r.must(n.start())
 		}
 		r.settle()
+		// They remember the new addresses.
+		for _, n := range r.nodes {
+			n.stop()
+		}
+		for _, n := range r.nodes {
+			r.must(n.start())
+		}
+		r.settle()
 		r.expectSurvivors(keyCount)
 	})
 }

@@ -118,7 +118,7 @@ func (c *caller) guessLeader() raft.ServerAddress {
 	}
 	for _, server := range c.plane.servers() {
 		if server.ID != raft.ServerID(c.plane.self) {
-			known = append(known, server.Address)
+			known = append(known, c.plane.locate(server.Address))
 		}
 	}
 	if len(known) == 0 {

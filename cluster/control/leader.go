@@ -211,9 +211,11 @@ func (r *reign) matchServers(state *topology.State) bool {
 	wanted := state.Voters(voters, r.self)
 	for i := range state.Nodes {
 		n := &state.Nodes[i]
-		// On a voter, AddNonvoter changes only the address.
-		if address := raftAddress(n.ID, n.Bus()); servers[n.ID].Address != address &&
-			r.raft.AddNonvoter(raft.ServerID(n.ID), address, 0, callTimeout).Error() != nil {
+		if _, known := servers[n.ID]; known {
+			continue
+		}
+		servers[n.ID] = raft.Server{ID: raft.ServerID(n.ID), Address: raftAddress(n.ID, n.Bus()), Suffrage: raft.Nonvoter}
+		if r.raft.AddNonvoter(raft.ServerID(n.ID), servers[n.ID].Address, 0, callTimeout).Error() != nil {
 			return false
 		}
 	}

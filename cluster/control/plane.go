@@ -94,6 +94,7 @@ type Plane struct {
 	raft      *raft.Raft
 	opened    chan struct{} // closed once raft is set
 
+	book        atomic.Pointer[addressBook]
 	reign       atomic.Pointer[reign] // set while this node leads
 	leaderEpoch atomic.Pointer[context.Context]
 	leasedUntil atomic.Pointer[time.Time]
@@ -108,12 +109,19 @@ type Plane struct {
 // Open starts Raft and registers its services. The bus must not be serving yet.
 func Open(config Config) (*Plane, error) {
 	p := &Plane{
-		fsm: newFSM(config.Member.React), config: config, self: config.Bus.Self().Node,
+		config: config, self: config.Bus.Self().Node,
 		opened: make(chan struct{}), renewNow: make(chan struct{}, 1), proposals: make(chan *caller, 1),
 	}
+	p.fsm = newFSM(func(state *topology.State) {
+		p.noteAddresses(state)
+		config.Member.React(state)
+	})
 	var err error
 	if p.logs, err = raftboltdb.NewBoltStore(filepath.Join(config.Dir, "raft.db")); err != nil {
 		return nil, fmt.Errorf("open the Raft log: %w", err)
+	}
+	if err := p.loadAddresses(); err != nil {
+		return nil, errors.Join(fmt.Errorf("read the Raft log: %w", err), p.logs.Close())
 	}
 	p.ctx, p.stop = context.WithCancel(context.Background())
 	if err := p.openRaft(); err != nil {
@@ -133,7 +141,7 @@ func (p *Plane) openRaft() error {
 		Name: "raft", Level: hclog.Warn, DisableTime: true,
 		Output: slog.NewLogLogger(p.config.Log.Handler(), slog.LevelDebug).Writer(),
 	})
-	layer := &streams{bus: p.config.Bus, ctx: p.ctx, stop: p.stop, accepted: make(chan net.Conn)}
+	layer := &streams{bus: p.config.Bus, locate: p.locate, ctx: p.ctx, stop: p.stop, accepted: make(chan net.Conn)}
 	p.config.Bus.Handle(raftService, layer.serve)
 	p.transport = &transport{
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{

@@ -28,6 +28,7 @@ func dialRaftAddress(ctx context.Context, b *bus.Bus, address raft.ServerAddress
 // streams is Raft's StreamLayer over the bus.
 type streams struct {
 	bus      *bus.Bus
+	locate   func(raft.ServerAddress) raft.ServerAddress
 	ctx      context.Context
 	stop     context.CancelFunc
 	accepted chan net.Conn
@@ -65,7 +66,7 @@ func (s *streams) Accept() (net.Conn, error) {
 }
 
 func (s *streams) Dial(address raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	c, err := dialRaftAddress(s.ctx, s.bus, address, raftService)
+	c, err := dialRaftAddress(s.ctx, s.bus, s.locate(address), raftService)
 	if err != nil {
 		return nil, err
 	}
