@@ -118,7 +118,8 @@ words:
 			break
 		}
 		seen |= bit
-		token, ok := word[1:], true
+		token := word[1:]
+		var ok bool
 		switch word[0] {
 		case 'c', 'f', 'k', 's', 't': // these only shape the reply
 		case 'L', 'P': // hints for proxies

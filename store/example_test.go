@@ -1,3 +1,4 @@
+//nolint:errcheck // Examples close things with a plain defer, as programs do.
 package store_test
 
 import (

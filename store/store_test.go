@@ -160,7 +160,7 @@ func TestAFailedOrPanickingCallbackChangesNothing(t *testing.T) {
 	} {
 		func() {
 			defer func() {
-				if cause := recover(); cause != refusal {
+				if cause, _ := recover().(error); !errors.Is(cause, refusal) {
 					t.Errorf("%s panicked with %v", name, cause)
 				}
 			}()

@@ -242,9 +242,9 @@ func (t *target) disturb(random *rand.Rand) error {
 		return err
 	default:
 		keys := t.resp.Scan(ctx, 0, "*:1*", 500).Iterator()
-		for keys.Next(ctx) {
-			if !strings.Contains(keys.Val(), ":1") {
-				return fmt.Errorf("SCAN returned %q", keys.Val())
+		for key := range keys.Vals(ctx) {
+			if !strings.Contains(key, ":1") {
+				return fmt.Errorf("SCAN returned %q", key)
 			}
 		}
 		return keys.Err()

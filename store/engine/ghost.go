@@ -15,7 +15,7 @@ type ghost struct {
 	words           []uint64
 	sparse          bool
 	cheap           bool // it is full because items are large, not because keys return
-	added, returned int // since the last decision
+	added, returned int  // since the last decision
 }
 
 const (
