@@ -26,12 +26,16 @@ func sizeRows() []row {
 		data.KeyLen = keyLen
 		return row{name: name, data: data, verbs: mostlyGets(), pipeline: min(max(128<<10/valueLen, 1), usualPipeline)}
 	}
+	onlySets := func(r row) row {
+		r.name, r.verbs = r.name+", sets only", []verb{set}
+		return r
+	}
+	large, huge := sized("100 KB values", 20, 100_000), sized("1 MB values", 20, 1_000_000)
 	mixed := stringItems("mixed", 60_000, 10)
 	mixed.MaxValueLen = 16_000
 	return []row{
 		sized("10-byte values", 20, 10),
-		sized("100 KB values", 20, 100_000),
-		sized("1 MB values", 20, 1_000_000),
+		large, onlySets(large), huge, onlySets(huge),
 		{name: "values of 10 bytes to 16 KB", data: mixed, verbs: mostlyGets()},
 		sized("200-byte keys", 200, 100),
 		sized("Twitter, 20 and 273 bytes", 20, 273),

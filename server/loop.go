@@ -34,6 +34,11 @@ type client struct {
 	loop   *eventLoop
 }
 
+// plainClient is a client without TLS, and so a wire.Gatherer.
+type plainClient struct{ *client }
+
+func (c plainClient) WritePieces(pieces [][]byte) (int, error) { return c.socket.WritePieces(pieces) }
+
 func newEventLoop(hub *wire.Hub) (*eventLoop, error) {
 	poller, err := netpoll.OpenPoller()
 	if err != nil {
@@ -88,15 +93,16 @@ func (l *eventLoop) handle(fd int, event netpoll.IOEvent, flags netpoll.IOFlags)
 func (l *eventLoop) adopt(f wire.Frontend, socket *plainSocket, secure wire.Transport, e wire.Endpoints) {
 	l.worker.Post(func() {
 		c := &client{Transport: socket, socket: socket, loop: l}
+		var transport wire.Transport = plainClient{c}
 		if secure != nil {
-			c.Transport = secure
+			c.Transport, transport = secure, c
 		}
 		if missing := socket.fd + 1 - len(l.clients); missing > 0 {
 			l.clients = append(l.clients, make([]*client, missing)...)
 		}
 		l.clients[socket.fd] = c
 		l.open++
-		c.conn = l.worker.Open(f, c, e)
+		c.conn = l.worker.Open(f, transport, e)
 		if l.poller.AddReadWrite(&netpoll.PollAttachment{FD: socket.fd}, true) != nil {
 			c.conn.Kill()
 		}

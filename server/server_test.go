@@ -193,6 +193,31 @@ func TestHalfClosedClientGetsEveryReply(t *testing.T) {
 	exchangeWithoutReading(t, dial(t, start(t, server.Config{}).RESPAddrs()[0]))
 }
 
+// Large values are sent from where they lie, and overwritten there too.
+func TestLargeValuesArriveWholeWhileTheyAreOverwritten(t *testing.T) {
+	rd := redisClient(t, start(t, server.Config{}), redis.Options{})
+	var clients sync.WaitGroup
+	for _, size := range []int{64 << 10, 100_000, 1_300_000} {
+		for client := range 3 {
+			clients.Go(func() {
+				key := strconv.Itoa(size)
+				for round := range 15 {
+					err := rd.Set(t.Context(), key, bytes.Repeat([]byte{byte(3*round + client)}, size), 0).Err()
+					values, getErr := rd.MGet(t.Context(), key, key).Result()
+					if err := errors.Join(err, getErr); err != nil {
+						t.Error(err)
+						return
+					}
+					if first := values[0].(string); strings.Count(first, first[:1]) != size || values[1] != first {
+						t.Errorf("a value of %d bytes arrived torn", size)
+					}
+				}
+			})
+		}
+	}
+	clients.Wait()
+}
+
 func TestMaxClientsRefusesOnlyNewcomers(t *testing.T) {
 	srv := start(t, server.Config{MaxClients: 1})
 	first := dial(t, srv.RESPAddrs()[0])

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"io"
 
 	"golang.org/x/sys/unix"
@@ -50,6 +51,14 @@ func (s *plainSocket) Write(p []byte) (sent int, err error) {
 		sent += n
 	}
 	return sent, nil
+}
+
+func (s *plainSocket) WritePieces(pieces [][]byte) (int, error) {
+	n, err := unix.Writev(s.fd, pieces)
+	if errors.Is(err, unix.EAGAIN) {
+		err = wire.ErrWouldBlock
+	}
+	return max(n, 0), err
 }
 
 func (s *plainSocket) Close() { _ = unix.Close(s.fd) }

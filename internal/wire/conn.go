@@ -34,6 +34,7 @@ type Conn struct {
 	Muted bool
 
 	transport Transport
+	gatherer  Gatherer // the transport, if it is one
 	in        buffer
 	out       *backlog // not nil while output is waiting
 	wait      waiting
@@ -71,6 +72,7 @@ const (
 func (w *Worker) Open(f Frontend, t Transport, e Endpoints) *Conn {
 	now := w.Hub.Engine.Timeline().Now()
 	c := &Conn{Endpoints: e, ID: w.Hub.lastID.Add(1), Protocol: f.Protocol(), Worker: w, Opened: now, transport: t}
+	c.gatherer, _ = t.(Gatherer)
 	c.active.Store(int64(now))
 	c.Handler = f.Open(c)
 	w.Hub.register(c)

@@ -2,8 +2,11 @@ package wire
 
 import "errors"
 
-// writesPerTurn bounds how long one connection's backlog keeps the loop.
-const writesPerTurn = 4
+// These bound how long one connection's backlog keeps the loop.
+const (
+	writesPerTurn = 4
+	maxLent       = 2 * flushSize
+)
 
 // backlog is output that the client has yet to take.
 type backlog struct {
@@ -47,8 +50,9 @@ func (c *Conn) flush() {
 }
 
 // write returns how much of p was taken, and whether to wait before going on.
-func (c *Conn) write(p []byte) (n int, waits bool) {
-	n, err := c.transport.Write(p)
+func (c *Conn) write(p []byte) (n int, waits bool) { return c.wrote(c.transport.Write(p)) }
+
+func (c *Conn) wrote(n int, err error) (taken int, waits bool) {
 	c.BytesWritten.Add(uint64(n))
 	c.Worker.Traffic[c.Protocol].BytesWritten.Add(uint64(n))
 	if err != nil && !errors.Is(err, ErrWouldBlock) {
@@ -65,7 +69,7 @@ func (c *Conn) drainBacklog() bool {
 		return false
 	}
 	for range writesPerTurn {
-		n, waits := c.write(b.front(c.Worker))
+		n, waits := b.send(c)
 		b.advance(c, n)
 		if waits {
 			return false
@@ -76,6 +80,29 @@ func (c *Conn) drainBacklog() bool {
 		}
 	}
 	return true
+}
+
+// send writes the next stretch of output, with a large value from where it lies.
+func (b *backlog) send(c *Conn) (n int, waits bool) {
+	w := c.Worker
+	if c.gatherer == nil || len(b.references) == 0 || b.references[0].length < minLent {
+		return c.write(b.front(w))
+	}
+	r, bytes := b.references[0], b.bytes.bytes()
+	if len(b.references) > 1 {
+		bytes = bytes[:b.references[1].at-b.sent]
+	}
+	before, after := bytes[:r.at-b.sent], bytes[r.at-b.sent:]
+	if r.length > maxLent {
+		r.length, after = maxLent, nil
+	}
+	pieces, tail := r.hold.Lend(w.Tx, append(w.pieces, before), w.Out[:0], r.offset, r.length)
+	defer r.hold.Return()
+	pieces = append(pieces, tail, after)
+	n, waits = c.wrote(c.gatherer.WritePieces(pieces))
+	clear(pieces)
+	w.pieces, w.Out = pieces[:0], tail[:0]
+	return n, waits
 }
 
 // front returns the next stretch of output, assembled in the worker's buffer

@@ -58,3 +58,9 @@ type Transport interface {
 	Write(p []byte) (int, error)
 	Close()
 }
+
+// Gatherer is a Transport that can send scattered bytes at no extra cost.
+type Gatherer interface {
+	// WritePieces sends some of the bytes, or else returns an error.
+	WritePieces(pieces [][]byte) (int, error)
+}

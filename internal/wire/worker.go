@@ -18,6 +18,8 @@ const (
 	maxCopied     = 2 * flushSize
 	minReferenced = 256
 	referenceCost = 256
+	// From minLent on, a reference costs less than the copy that it saves.
+	minLent = 64 << 10
 )
 
 // Worker is one event loop's state, which its connections use in turn.
@@ -35,6 +37,7 @@ type Worker struct {
 	steps      int
 	references []reference
 	in         []byte
+	pieces     [][]byte
 	turns      sync.Mutex // held during each turn, for Barrier
 	stopwatch  stopwatch
 
@@ -116,7 +119,10 @@ func (w *Worker) AppendRange(it engine.Item, offset, length int) {
 }
 
 func (w *Worker) copies(length int) bool {
-	return len(w.Out)+length <= maxCopied && len(w.references) == 0 || length < minReferenced || w.CopyValues
+	if length < minReferenced || w.CopyValues {
+		return true
+	}
+	return len(w.Out)+length <= maxCopied && len(w.references) == 0 && (length < minLent || w.conn.gatherer == nil)
 }
 
 func (w *Worker) refer(it engine.Item, offset, length int) {

@@ -1,6 +1,9 @@
 package engine
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // Holder is told how much memory its holds keep alive. Charge may be called
 // from any goroutine, and must not block or use the engine.
@@ -15,6 +18,7 @@ type Hold struct {
 	watch  Watch
 	key    Key
 	holder Holder
+	lent   sync.Mutex // held while the item's own pages are read with no other lock
 	// The shard's watch table lock guards these.
 	references int
 	detached   *detachedValue
@@ -59,10 +63,36 @@ func (h *Hold) AppendRange(tx *Tx, dst []byte, offset, n int) []byte {
 	if h.detached != nil { // set only under the shard's lock as well
 		return append(dst, h.detached.bytes[offset:offset+n]...)
 	}
+	return h.item(tx).AppendRange(dst, offset, n)
+}
+
+func (h *Hold) item(tx *Tx) Item {
 	sp := h.watch.shard.spaces[h.watch.id.db].Load()
 	_, at := tx.find(sp, h.key)
-	return tx.item(sp, at).AppendRange(dst, offset, n)
+	return tx.item(sp, at)
 }
+
+// Lend is AppendRange without the copy, as far as the value lies in pages of its
+// own, which never move. It adds those to pieces, and appends only the rest to
+// dst. Until Return, a change of the item waits, so the caller must neither
+// block nor lock.
+func (h *Hold) Lend(tx *Tx, pieces [][]byte, dst []byte, offset, n int) ([][]byte, []byte) {
+	tx.Lock(h.key)
+	defer tx.release()
+	h.lent.Lock()
+	if h.detached != nil {
+		return append(pieces, h.detached.bytes[offset:offset+n]), dst
+	}
+	it := h.item(tx)
+	paged := min(max(int(it.body().chain.bytes())-offset, 0), n)
+	if paged > 0 {
+		it.Pieces(offset, paged, func(piece []byte) { pieces = append(pieces, piece) })
+	}
+	return pieces, it.AppendRange(dst, offset+paged, n-paged)
+}
+
+// Return ends a loan.
+func (h *Hold) Return() { h.lent.Unlock() }
 
 // Release ends the hold. It needs no lock.
 func (h *Hold) Release() {
@@ -99,7 +129,9 @@ func (tx *Tx) detachHolds(db int, k Key, it Item) {
 			w.hold.holder.Charge(len(d.bytes))
 		}
 		d.holds = append(d.holds, w.hold)
+		w.hold.lent.Lock()
 		w.hold.detached = d
+		w.hold.lent.Unlock()
 		w.unlink()
 	})
 }
