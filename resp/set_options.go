@@ -86,7 +86,7 @@ func (o *setOptions) deadline(c *conn, r *request) (engine.Time, error) {
 func (o *setOptions) holds(it engine.Item, exists bool) (bool, error) {
 	switch {
 	case o.given&comparisonOptions == 0:
-		return !(exists && o.given&optionNX != 0 || !exists && o.given&optionXX != 0), nil
+		return exists && o.given&optionNX == 0 || !exists && o.given&optionXX == 0, nil
 	case !exists:
 		return o.given&(optionIfNotEqual|optionIfDigestNotEqual) != 0, nil
 	case it.Kind() != engine.KindString:

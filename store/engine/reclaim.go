@@ -103,8 +103,10 @@ func (tx *Tx) repay() {
 		// Writers keep pace with their own garbage and expired items, so that
 		// memory does not fill with them however busy the machine is.
 		was := tx.actAs(Origin{Source: SourceEngine})
-		_ = tx.sweepNext() && tx.sweepNext()
-		_ = tx.compactNext(idleWaste) && tx.compactNext(idleWaste)
+		for i := 0; i < 2 && tx.sweepNext(); i++ {
+		}
+		for i := 0; i < 2 && tx.compactNext(idleWaste); i++ {
+		}
 		tx.actAs(was)
 	}
 	tx.reclaim(0, debt+pageSize)

@@ -5,25 +5,21 @@ package mcdiff
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tandemcache/tandem/internal/compat/pair"
 	"github.com/tandemcache/tandem/internal/version"
-	"github.com/tandemcache/tandem/server"
-	"github.com/tandemcache/tandem/store"
+	"github.com/tandemcache/tandem/internal/wire"
 )
 
 var (
@@ -55,51 +51,12 @@ func startBoth(t *testing.T) (ours, theirs string) {
 	if found, _ := exec.Command("memcached", "-V").Output(); strings.TrimSpace(string(found)) != "memcached "+version.Memcached {
 		t.Skip("needs memcached " + version.Memcached)
 	}
-	dir, err := os.MkdirTemp("", "diff") // t.TempDir can be too long for a socket
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	ours, theirs = filepath.Join(dir, "tandem"), filepath.Join(dir, "memcached")
-
 	// Only root is made to name a user, and anyone else's -u is ignored.
-	memcached := exec.CommandContext(t.Context(), "memcached", "-s", theirs, "-t", "1", "-u", "root")
-	if err := memcached.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = memcached.Wait() })
-
-	cache, err := store.Open(store.Options{MaxMemory: 64 << 20})
-	if err != nil {
-		t.Fatal(err)
-	}
-	srv, err := server.New(cache, server.Config{Memcache: []server.Endpoint{{Path: ours}}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	go func() { _ = srv.Serve() }()
-	t.Cleanup(func() {
-		if err := errors.Join(srv.Shutdown(context.Background()), cache.Engine().Check(), cache.Close()); err != nil {
-			t.Error(err)
-		}
-	})
-	return ours, theirs
+	return pair.Start(t, wire.Memcache, "memcached", "-t", "1", "-u", "root", "-s")
 }
 
 func openSession(t *testing.T, socket string) *session {
-	dial := func() net.Conn {
-		for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-			conn, err := net.Dial("unix", socket)
-			if err == nil {
-				t.Cleanup(func() { _ = conn.Close() })
-				return conn
-			}
-			if time.Since(start) > 20*time.Second {
-				t.Fatal(err)
-			}
-		}
-	}
-	return &session{t: t, text: dial(), binary: dial(), tokens: map[string]int{}}
+	return &session{t: t, text: pair.Dial(t, socket), binary: pair.Dial(t, socket), tokens: map[string]int{}}
 }
 
 // exchange sends request and then marker, and returns what comes before the

@@ -6,17 +6,13 @@ package respdiff
 import (
 	"bufio"
 	"bytes"
-	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"maps"
 	"math/rand/v2"
 	"net"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,8 +22,8 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"github.com/tandemcache/tandem/server"
-	"github.com/tandemcache/tandem/store"
+	"github.com/tandemcache/tandem/internal/compat/pair"
+	"github.com/tandemcache/tandem/internal/wire"
 )
 
 var (
@@ -136,16 +132,8 @@ type peer struct {
 
 func connect(t *testing.T, socket string) *peer {
 	t.Helper()
-	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
-		conn, err := net.Dial("unix", socket)
-		if err == nil {
-			t.Cleanup(func() { _ = conn.Close() })
-			return &peer{t, conn, bufio.NewReader(conn)}
-		}
-		if time.Since(start) > 20*time.Second {
-			t.Fatal(err)
-		}
-	}
+	conn := pair.Dial(t, socket)
+	return &peer{t, conn, bufio.NewReader(conn)}
 }
 
 func (p *peer) do(args ...string) reply {
@@ -173,34 +161,7 @@ func startBoth(t *testing.T) (ours, theirs string) {
 	if _, err := fmt.Sscanf(string(version), "Redis server v=%d.%d", &major, &minor); err != nil || major*100+minor < 808 {
 		t.Skip("needs redis-server 8.8 or later")
 	}
-	dir, err := os.MkdirTemp("", "diff") // t.TempDir can be too long for a socket
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	ours, theirs = filepath.Join(dir, "tandem"), filepath.Join(dir, "redis")
-
-	redis := exec.CommandContext(t.Context(), "redis-server", "--port", "0", "--unixsocket", theirs, "--save", "", "--hz", "500", "--dir", dir)
-	if err := redis.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = redis.Wait() })
-
-	cache, err := store.Open(store.Options{MaxMemory: 1 << 30})
-	if err != nil {
-		t.Fatal(err)
-	}
-	srv, err := server.New(cache, server.Config{RESP: []server.Endpoint{{Path: ours}}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	go func() { _ = srv.Serve() }()
-	t.Cleanup(func() {
-		if err := errors.Join(srv.Shutdown(context.Background()), cache.Engine().Check(), cache.Close()); err != nil {
-			t.Error(err)
-		}
-	})
-	return ours, theirs
+	return pair.Start(t, wire.RESP, "redis-server", "--port", "0", "--save", "", "--hz", "500", "--unixsocket")
 }
 
 // compare runs a family against both servers, in RESP2 and in RESP3.
