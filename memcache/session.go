@@ -97,7 +97,7 @@ func (s *session) parseBatch(in []byte) []request {
 		}
 		in = in[len(r.raw):]
 	}
-	if keyed > 1 {
+	if keyed > 0 {
 		s.tx.Prefetch(l.keys[:keyed])
 	}
 	return l.batch[:count]

@@ -74,7 +74,7 @@ func (c *conn) fill(b *batch, in []byte) error {
 		b.count++
 		in = in[size:]
 	}
-	if len(b.keys) > 1 {
+	if len(b.keys) > 0 {
 		c.tx.Prefetch(b.keys)
 	}
 	return nil

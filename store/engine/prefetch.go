@@ -20,6 +20,10 @@ func (tx *Tx) Prefetch(keys []Key) {
 	if !offHeap {
 		return
 	}
+	if len(keys) == 1 {
+		tx.prefetchLone(keys[0], func() {})
+		return
+	}
 	var (
 		hints  [BatchSize]uintptr
 		tables [BatchSize]*table
@@ -50,13 +54,15 @@ func (tx *Tx) Prefetch(keys []Key) {
 	}
 }
 
-// TickFor is Tick and Prefetch for a lone key, which has no others to overlap
-// with. It reads the clock while the key's buckets and lock load, and the item's
-// lines then arrive together, while the caller takes the lock.
-func (tx *Tx) TickFor(k Key) {
+// TickFor is Tick and Prefetch for a lone key. It reads the clock while it waits.
+func (tx *Tx) TickFor(k Key) { tx.prefetchLone(k, tx.Tick) }
+
+// prefetchLone is for a key that has no others to overlap with. It loads both
+// buckets and the lock at once, and then all of the item's lines.
+func (tx *Tx) prefetchLone(k Key, meanwhile func()) {
 	sp := tx.space(k)
 	if !offHeap || sp == nil {
-		tx.Tick()
+		meanwhile()
 		return
 	}
 	t, tag, home := tx.arena.table(sp.indexPage(k.hash)), tagOf(k.hash), homeOf(k.hash)
@@ -64,7 +70,7 @@ func (tx *Tx) TickFor(k Key) {
 	hints := [2]uintptr{uintptr(unsafe.Pointer(first)), uintptr(unsafe.Pointer(second))}
 	prefetch(hints[:], 1)
 	prefetchToWrite(unsafe.Pointer(&sp.shard.mu))
-	tx.Tick()
+	meanwhile()
 	_ = tx.prefetchItem(first, tag) || tx.prefetchItem(second, tag)
 }
 

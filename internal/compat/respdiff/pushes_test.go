@@ -89,6 +89,10 @@ func (p party) step(sender int, args []string) (got []string) {
 		args[i] = p.listener
 	}
 	for _, frames := range [][]string{p.clients[sender].collect(args), p.clients[1-sender].collect(nil), p.clients[2].collect(nil)} {
+		if len(got) == 0 && len(args) == 2 && strings.HasSuffix(args[1], "CHANNELS") {
+			// A list of all channels has no order.
+			frames = slices.Sorted(strings.Lines(strings.Join(frames, "")))
+		}
 		got = append(got, strings.ReplaceAll(fmt.Sprintf("%q", frames), `redirect\r\n:`+p.listener+`\r`, `redirect\r\n:LISTENER\r`))
 	}
 	return got
