@@ -15,7 +15,7 @@ func hugeSuite(s *session) []report.Table {
 	for _, p := range s.products {
 		if p.name == report.Tandem && s.wants("huge collections") {
 			s.onNewServer(p.with("--dir", s.dir), setup{}, func(srv *server) error {
-				stalls := stallLog{srv: srv}
+				stalls := stallLog{session: s, srv: srv}
 				s.measureHuge(&stalls, elements)
 				table.Lines = stalls.lines
 				return stalls.err

@@ -1,12 +1,7 @@
 package main
 
 import (
-	"bufio"
-	"cmp"
-	"errors"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,39 +76,4 @@ func (srv *server) await(request, want string) error {
 		}
 		return nil
 	})
-}
-
-// A conversation is an exchange of lines. Its first error ends it.
-type conversation struct {
-	*bufio.Scanner
-	conn net.Conn
-	err  error
-}
-
-func (srv *server) converse(p protocol, talk func(*conversation) error) error {
-	conn, err := net.Dial("tcp", srv.target(p).Address)
-	if err != nil {
-		return err
-	}
-	c := &conversation{Scanner: bufio.NewScanner(conn), conn: conn, err: conn.SetDeadline(time.Now().Add(5 * time.Minute))}
-	c.Buffer(make([]byte, 64<<10), 64<<10)
-	err = talk(c)
-	return errors.Join(c.err, err, conn.Close())
-}
-
-// ask sends a request and reads the first line of its reply.
-func (c *conversation) ask(request string) {
-	if c.err == nil {
-		_, c.err = io.WriteString(c.conn, request+"\r\n")
-	}
-	c.skip(1)
-}
-
-// skip reads so many lines, and leaves the last in Text.
-func (c *conversation) skip(lines int) {
-	for ; lines > 0 && c.err == nil; lines-- {
-		if !c.Scan() {
-			c.err = cmp.Or(c.Err(), io.ErrUnexpectedEOF)
-		}
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/tandemcache/tandem/bench/load"
 	"github.com/tandemcache/tandem/bench/report"
 )
@@ -20,7 +22,7 @@ func stallsSuite(s *session) []report.Table {
 	keys := s.scaled(largeKeyspace)
 	stalls := report.Table{Title: "Stalls", Format: "%.2f", LowerIsBest: true, NoteHeading: "worst; seconds taken", Method: fmt.Sprintf(
 		"p99.9, in milliseconds, of a client that sends a GET every %v to a one-thread server, while something else goes through %d keys."+
-			" A stall counts once for every request that it delayed.", probeInterval, keys)}
+			" A stall counts once for every request that it delayed. The first row is the machine's own noise.", probeInterval, keys)}
 	growth := report.Table{Title: "Growth", Format: "%.0f", LowerIsBest: true,
 		Method: "The cost of one item with a 20-byte key and a 100-byte value, as the keyspace grows tenfold. Times are server CPU, in pipelines."}
 	for _, p := range s.products {
@@ -74,6 +76,7 @@ const aftermath = time.Second
 
 // A stallLog makes a line for each piece of work on a server. Its first error ends it.
 type stallLog struct {
+	*session
 	srv   *server
 	lines []report.Line
 	err   error
@@ -85,7 +88,7 @@ func (l *stallLog) during(name string, work func() error) (took time.Duration) {
 	}
 	start := time.Now()
 	var latencies load.Latencies
-	if latencies, l.err = l.srv.probe(work); l.err == nil {
+	if latencies, l.err = l.probe(work); l.err == nil {
 		line := tandemLine(name, latencies.Quantile(0.999).Seconds()*1000)
 		line.Note = fmt.Sprintf("%.2f; %.1f", slices.Max(latencies).Seconds()*1000, time.Since(start).Seconds())
 		l.lines = append(l.lines, line)
@@ -94,7 +97,7 @@ func (l *stallLog) during(name string, work func() error) (took time.Duration) {
 }
 
 func (s *session) measureStalls(srv *server, data dataset) ([]report.Line, error) {
-	stalls := stallLog{srv: srv}
+	stalls := stallLog{session: s, srv: srv}
 	during := stalls.during
 	during("nothing", func() error { time.Sleep(aftermath); return nil })
 	filling := during("index growth", func() error { return s.fill(srv, data) })
@@ -124,24 +127,26 @@ func (s *session) measureStalls(srv *server, data dataset) ([]report.Line, error
 }
 
 // probe times another client's requests for as long as work runs.
-func (srv *server) probe(work func() error) (latencies load.Latencies, err error) {
+func (l *stallLog) probe(work func() error) (latencies load.Latencies, err error) {
 	done := make(chan error, 1)
-	go func() { done <- work() }()
-	err = srv.converse(resp2, func(c *conversation) error {
-		for c.err == nil {
-			start := time.Now()
-			c.ask("GET probe")
-			for took := time.Since(start); ; took -= probeInterval {
-				if latencies = append(latencies, took); took < 2*probeInterval {
-					break
+	go func() { done <- l.onClientCore(work) }()
+	err = l.onClientCore(func() error {
+		// Without the privilege, the times include waiting for work to leave the core.
+		_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: 1}, 0)
+		return l.srv.converse(resp2, func(c *conversation) error {
+			for c.err == nil && len(done) == 0 {
+				start := time.Now()
+				c.ask("GET probe")
+				for took := time.Since(start); ; took -= probeInterval {
+					if latencies = append(latencies, took); took < 2*probeInterval {
+						break
+					}
 				}
+				rest := unix.NsecToTimespec(max(probeInterval-time.Since(start), 0).Nanoseconds())
+				_ = unix.Nanosleep(&rest, nil) // a signal only brings the next request forward
 			}
-			if len(done) > 0 {
-				break
-			}
-			time.Sleep(probeInterval - time.Since(start))
-		}
-		return nil
+			return nil
+		})
 	})
 	slices.Sort(latencies)
 	return latencies, errors.Join(err, <-done)

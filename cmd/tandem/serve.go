@@ -199,6 +199,11 @@ func (f *limitFlags) apply(l *launch) (err error) {
 	}
 	l.config.ClientBudget = int64(f.MaxmemoryClients)
 	l.config.Threads = cmp.Or(int(f.Threads), runtime.GOMAXPROCS(0))
+	// With no processor to spare, a loop can wait 20 ms for the runtime to take
+	// one back from the collector, or from a goroutine in a system call.
+	if l.config.Threads >= runtime.GOMAXPROCS(0) {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	}
 	wanted := cmp.Or(int(f.Maxclients), wire.DefaultMaxClients)
 	if l.config.MaxClients, err = fitClients(wanted, l.config.Threads); err != nil {
 		return err
