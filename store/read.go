@@ -27,6 +27,9 @@ func (s *Store) Get(key string) ([]byte, error) { return s.AppendValue(nil, key)
 // AppendValue appends the value at key to dst. It allocates nothing if dst has
 // room. With an error, such as ErrNotFound, it returns dst as it was.
 func (s *Store) AppendValue(dst []byte, key string) ([]byte, error) {
+	if value, done := s.engine.TryAppend(dst, key); done {
+		return value, nil
+	}
 	tx, k := s.lock(key)
 	defer tx.end()
 	it, err := tx.read(k)

@@ -33,7 +33,7 @@ func (s *Store) Stats() Stats {
 	defer tx.end()
 	e := tx.Stats()
 	stats := Stats{
-		Loads: s.loads.begun.Load(), Writes: e.Stored, Expired: e.Expired, Evicted: e.Evicted,
+		Hits: e.QuickHits, Loads: s.loads.begun.Load(), Writes: e.Stored, Expired: e.Expired, Evicted: e.Evicted,
 		Items: e.Items, Memory: e.Used, MaxMemory: e.Limit,
 	}
 	for i := range s.tallies {

@@ -25,7 +25,7 @@ type cache struct {
 	store *store.Store
 }
 
-// Names lists the caches that Measure knows.
+// Names lists the caches that Serve knows.
 func Names() []string { return []string{report.Tandem, "fastcache", "otter", "ristretto"} }
 
 // open gives each cache room for all the keys, and little more.

@@ -3,10 +3,13 @@ package embedded
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"runtime"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // hotKeys fit in the processor's cache.
@@ -41,44 +44,43 @@ func Cases() (cases []Case) {
 	return cases
 }
 
-// A Plan says what to measure on one cache.
+// A Plan says which cache to measure, and how.
 type Plan struct {
 	Cache  string
 	Keys   int
-	Cases  []Case
 	Rounds int
 	Round  time.Duration
 }
 
-// A Result has one figure for each round.
+// A Result is what a cache costs once it has been used.
 type Result struct {
-	Rates       map[string][]float64 // millions of operations a second, by case
-	Collections []float64            // milliseconds for a full GC cycle
-	HitRate     float64              // percent, over all cases
-	Resident    int                  // bytes, at the end
+	Collections []float64 // milliseconds for a full GC cycle
+	HitRate     float64   // percent, over all cases
+	Resident    int       // bytes
 }
 
-// Measure fills a cache and runs a plan. It needs a process to itself.
-func Measure(p Plan, resident func() (int, error)) (Result, error) {
+// Serve fills a cache, and answers each Case from in with the millions of
+// operations a second of one round. When in ends, it answers with a Result. It
+// needs a process to itself.
+func Serve(p Plan, in *json.Decoder, out *json.Encoder, resident func() (int, error)) error {
 	c, err := open(p.Cache, p.Keys)
 	if err == nil {
 		err = fill(c, p.Keys)
 	}
-	result := Result{Rates: map[string][]float64{}}
 	var reads, hits int
-	for _, each := range p.Cases {
-		for round := 0; round < p.Rounds && err == nil; round++ {
-			workers, elapsed := run(c, each, p)
-			operations := 0
-			for _, w := range workers {
-				operations, reads, hits, err = operations+w.operations, reads+w.reads, hits+w.hits, cmp.Or(err, w.err)
-			}
-			result.Rates[each.String()] = append(result.Rates[each.String()], float64(operations)/elapsed.Seconds()/1e6)
+	for traffic := (Case{}); err == nil && in.Decode(&traffic) == nil; {
+		workers, elapsed := run(c, traffic, p)
+		operations := 0
+		for _, w := range workers {
+			operations, reads, hits, err = operations+w.operations, reads+w.reads, hits+w.hits, cmp.Or(err, w.err)
 		}
+		awaitQuiet()
+		err = cmp.Or(err, out.Encode(float64(operations)/elapsed.Seconds()/1e6))
 	}
 	if err != nil {
-		return result, err
+		return err
 	}
+	var result Result
 	result.Resident, err = resident()
 	result.HitRate = 100 * float64(hits) / float64(max(reads, 1))
 	runtime.GC() // ends any cycle under way
@@ -88,7 +90,24 @@ func Measure(p Plan, resident func() (int, error)) (Result, error) {
 		result.Collections = append(result.Collections, time.Since(start).Seconds()*1000)
 	}
 	runtime.KeepAlive(c)
-	return result, err
+	return cmp.Or(err, out.Encode(result))
+}
+
+// awaitQuiet lets a collection or a queue of writes finish, so that it does not
+// take a core from the cache whose turn is next.
+func awaitQuiet() {
+	const interval = 10 * time.Millisecond
+	spent := func() time.Duration {
+		var t unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &t) // this clock always exists
+		return time.Duration(t.Nano())
+	}
+	for range 200 {
+		before := spent()
+		if time.Sleep(interval); spent()-before < interval/10 {
+			return
+		}
+	}
 }
 
 func fill(c cache, keys int) error {

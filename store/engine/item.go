@@ -144,13 +144,4 @@ func (it Item) IdleSeconds() int64 {
 }
 
 // Use records a read of the item, as Get does.
-func (it Item) Use() {
-	r := it.r
-	if r[0]&historyMask != historyMask {
-		r.markUsed()
-		r[0] |= fetchedBit
-	}
-	if r.lastUse() != it.tx.second {
-		r.setLastUse(it.tx.second)
-	}
-}
+func (it Item) Use() { it.r.use(it.tx.second) }

@@ -42,7 +42,7 @@ func (tx *Tx) Prefetch(keys []Key) {
 	absent := 0
 	for i, k := range keys {
 		t, tag, home := tables[i], tagOf(k.hash), homeOf(k.hash)
-		if t != nil && !tx.prefetchItem(t.bucket(home), tag) {
+		if t != nil && tx.arena.prefetchItem(t.bucket(home), tag) == 0 {
 			prefetchLine(uintptr(unsafe.Pointer(t.bucket(otherBucket(home, tag)))))
 			later[absent%BatchSize] = uint8(i)
 			absent++
@@ -50,38 +50,53 @@ func (tx *Tx) Prefetch(keys []Key) {
 	}
 	for _, i := range later[:absent] {
 		tag := tagOf(keys[i].hash)
-		tx.prefetchItem(tables[i].bucket(otherBucket(homeOf(keys[i].hash), tag)), tag)
+		tx.arena.prefetchItem(tables[i].bucket(otherBucket(homeOf(keys[i].hash), tag)), tag)
 	}
 }
 
 // TickFor is Tick and Prefetch for a lone key. It reads the clock while it waits.
 func (tx *Tx) TickFor(k Key) { tx.prefetchLone(k, tx.Tick) }
 
-// prefetchLone is for a key that has no others to overlap with. It loads both
-// buckets and the lock at once, and then all of the item's lines.
+// prefetchLone is for a key that has no others to overlap with.
 func (tx *Tx) prefetchLone(k Key, meanwhile func()) {
 	sp := tx.space(k)
 	if !offHeap || sp == nil {
 		meanwhile()
 		return
 	}
-	t, tag, home := tx.arena.table(sp.indexPage(k.hash)), tagOf(k.hash), homeOf(k.hash)
-	first, second := t.bucket(home), t.bucket(otherBucket(home, tag))
-	hints := [2]uintptr{uintptr(unsafe.Pointer(first)), uintptr(unsafe.Pointer(second))}
-	prefetch(hints[:], 1)
-	prefetchToWrite(unsafe.Pointer(&sp.shard.mu))
+	tx.arena.prefetchBuckets(sp, k.hash)
 	meanwhile()
-	_ = tx.prefetchItem(first, tag) || tx.prefetchItem(second, tag)
+	tx.arena.prefetchCandidate(sp, k.hash)
 }
 
-func (tx *Tx) prefetchItem(b *bucket, tag uint8) bool {
+// prefetchBuckets starts loading both buckets of a hash, and the shard's lock.
+func (a *arena) prefetchBuckets(sp *space, hash uint64) {
+	t, home := a.table(sp.indexPage(hash)), homeOf(hash)
+	hints := [2]uintptr{uintptr(unsafe.Pointer(t.bucket(home))), uintptr(unsafe.Pointer(t.bucket(otherBucket(home, tagOf(hash)))))}
+	prefetch(hints[:], 1)
+	prefetchToWrite(unsafe.Pointer(&sp.shard.mu))
+}
+
+// prefetchCandidate is prefetchItem for whichever bucket of a hash has its tag.
+func (a *arena) prefetchCandidate(sp *space, hash uint64) address {
+	t, tag, home := a.table(sp.indexPage(hash)), tagOf(hash), homeOf(hash)
+	if at := a.prefetchItem(t.bucket(home), tag); at != 0 {
+		return at
+	}
+	return a.prefetchItem(t.bucket(otherBucket(home, tag)), tag)
+}
+
+// prefetchItem starts loading the first item in b that has a tag, and returns
+// its address, or zero.
+func (a *arena) prefetchItem(b *bucket, tag uint8) address {
 	slots := b.match(tag)
 	if slots == 0 {
-		return false
+		return 0
 	}
-	hint := [1]uintptr{tx.arena.pointer(b.address(slots.first()))}
+	at := b.address(slots.first())
+	hint := [1]uintptr{a.pointer(at)}
 	prefetch(hint[:], itemLines)
-	return true
+	return at
 }
 
 func prefetchLine(p uintptr) {

@@ -95,6 +95,17 @@ func (r *record) setLastUse(second uint64) {
 // markUsed sets usedBit, or reusedBit if that is set already.
 func (r *record) markUsed() { r[0] |= r[0]&usedBit<<1 | usedBit }
 
+// use records a read at a second in the units of lastUse.
+func (r *record) use(second uint64) {
+	if r[0]&historyMask != historyMask {
+		r.markUsed()
+		r[0] |= fetchedBit
+	}
+	if r.lastUse() != second {
+		r.setLastUse(second)
+	}
+}
+
 func (r *record) standing() eviction.Standing {
 	return eviction.Standing(r.second() >> lowBits & standingMask)
 }
@@ -134,6 +145,14 @@ func (r *record) inlineLength() int {
 }
 
 func (r *record) inline() []byte { return r.span(r.keyOffset()+r.keyLength(), r.inlineLength()) }
+
+// shortKey and shortValue are key and inline for a record known to be short.
+
+func (r *record) shortKey() []byte { return r.span(shortHeader+int(r[0]&flagsBit)>>2, int(r[1])) }
+
+func (r *record) shortValue() []byte {
+	return r.span(shortHeader+int(r[0]&flagsBit)>>2+int(r[1]), int(r.first()>>casBits))
+}
 
 // size is the record's length in its page, alive or dead.
 func (r *record) size() int {

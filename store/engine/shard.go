@@ -28,7 +28,7 @@ type shard struct {
 	roughGarbage atomic.Int64 // the same, rounded down, for readers without the lock
 	watches      watchTable
 
-	_ [cacheLine + 8]byte // to a whole number of lines
+	_ [cacheLine]byte // to a whole number of lines
 }
 
 // holdings sums the shard's items, and their bytes, over all databases.

@@ -3,6 +3,7 @@ package engine
 // Counters count events since the engine opened or they were last reset.
 type Counters struct {
 	Stored           uint64 // values written
+	QuickHits        uint64 // reads by TryAppend
 	Expired          uint64
 	ExpiredOnAccess  uint64 // of Expired, those that a request found first
 	ExpiredUnfetched uint64
@@ -14,6 +15,7 @@ type Counters struct {
 
 func (c *Counters) add(d *Counters) {
 	c.Stored += d.Stored
+	c.QuickHits += d.QuickHits
 	c.Expired += d.Expired
 	c.PartsExpired += d.PartsExpired
 	c.ExpiredOnAccess += d.ExpiredOnAccess

@@ -55,8 +55,11 @@ func (tx *Tx) Tick() {
 
 func (tx *Tx) readClock() {
 	tx.now = tx.e.timeline.Now()
-	tx.second = uint64(tx.now-tx.epoch) / 1000 & lastUseMask
+	tx.second = tx.e.secondOf(tx.now)
 }
+
+// secondOf returns a time in the units of an item's last use.
+func (e *Engine) secondOf(now Time) uint64 { return uint64(now-e.epoch) / 1000 & lastUseMask }
 
 // Now returns the time of the last Tick.
 func (tx *Tx) Now() Time { return tx.now }

@@ -96,7 +96,7 @@ func (it Item) writeAt(offset int, data []byte) {
 func (it Item) Value() []byte {
 	r := it.r
 	if !r.isLong() {
-		return r.span(shortHeader+int(r[0]&flagsBit)>>2+int(r[1]), int(r.first()>>casBits))
+		return r.shortValue()
 	}
 	return it.Range(0, r.length())
 }
