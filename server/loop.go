@@ -3,24 +3,17 @@ package server
 import (
 	"errors"
 
-	gneterrors "github.com/panjf2000/gnet/v2/pkg/errors"
-	"github.com/panjf2000/gnet/v2/pkg/netpoll"
-	"golang.org/x/sys/unix"
-
 	"github.com/tandemcache/tandem/internal/wire"
 )
 
-// eventLoop drives connections from gnet's poller, edge-triggered.
+// eventLoop drives connections from a poller, edge-triggered.
 //
 // It does not use gnet's engine, whose output buffer is unbounded, which drops
 // pending replies when a client half-closes, and which stops for good when the
-// process runs out of descriptors. Tasks arrive through a pipe and not through
-// the poller's own queue, because that queue is drained until it is empty, and
-// so starves the sockets when tasks post tasks.
+// process runs out of descriptors.
 type eventLoop struct {
-	poller   *netpoll.Poller
+	poller   *poller
 	worker   *wire.Worker
-	wakeup   [2]int    // a pipe
 	clients  []*client // by descriptor
 	open     int
 	draining bool
@@ -40,52 +33,29 @@ type plainClient struct{ *client }
 func (c plainClient) WritePieces(pieces [][]byte) (int, error) { return c.socket.WritePieces(pieces) }
 
 func newEventLoop(hub *wire.Hub) (*eventLoop, error) {
-	poller, err := netpoll.OpenPoller()
+	p, err := openPoller()
 	if err != nil {
 		return nil, err
 	}
-	l := &eventLoop{poller: poller}
-	if err := unix.Pipe(l.wakeup[:]); err != nil {
-		return nil, errors.Join(err, poller.Close())
-	}
-	unix.CloseOnExec(l.wakeup[0])
-	unix.CloseOnExec(l.wakeup[1])
-	if err := poller.AddRead(&netpoll.PollAttachment{FD: l.wakeup[0]}, false); err != nil {
-		return nil, errors.Join(err, l.close())
-	}
-	// The worker signals at most once between two runs, so this never blocks.
-	l.worker = hub.NewWorker(func() { _, _ = unix.Write(l.wakeup[1], []byte{0}) })
-	return l, nil
-}
-
-func (l *eventLoop) close() error {
-	return errors.Join(l.poller.Close(), unix.Close(l.wakeup[0]), unix.Close(l.wakeup[1]))
+	return &eventLoop{poller: p, worker: hub.NewWorker(p.wake)}, nil
 }
 
 // run serves until the loop has been drained or aborted.
 func (l *eventLoop) run() error {
-	err := l.poller.Polling(l.handle)
-	if errors.Is(err, gneterrors.ErrEngineShutdown) {
-		err = nil
-	}
+	err := l.poller.run(l)
 	l.killAll()
 	l.worker.Stop()
-	return errors.Join(err, l.close())
+	return errors.Join(err, l.poller.close())
 }
 
-func (l *eventLoop) handle(fd int, event netpoll.IOEvent, flags netpoll.IOFlags) error {
-	if fd == l.wakeup[0] {
-		var signal [1]byte
-		_, _ = unix.Read(fd, signal[:])
-		l.worker.RunTasks()
-	} else if c := l.clients[fd]; c != nil { // nil if it closed earlier in this round
-		c.socket.notice(netpoll.IsReadEvent(event), isHangUp(event, flags))
+func (l *eventLoop) finished() bool { return l.draining && l.open == 0 }
+
+// notice gives a turn to the client whose socket has changed.
+func (l *eventLoop) notice(fd int, readable, hungUp bool) {
+	if c := l.clients[fd]; c != nil { // nil if it closed earlier in this round
+		c.socket.notice(readable, hungUp)
 		c.conn.Ready()
 	}
-	if l.draining && l.open == 0 {
-		return gneterrors.ErrEngineShutdown
-	}
-	return nil
 }
 
 // adopt takes over an accepted socket, for which a client slot is reserved.
@@ -103,7 +73,7 @@ func (l *eventLoop) adopt(f wire.Frontend, socket *plainSocket, secure wire.Tran
 		l.clients[socket.fd] = c
 		l.open++
 		c.conn = l.worker.Open(f, transport, e)
-		if l.poller.AddReadWrite(&netpoll.PollAttachment{FD: socket.fd}, true) != nil {
+		if l.poller.watch(socket.fd) != nil {
 			c.conn.Kill()
 		}
 		// Requests may be waiting inside the TLS session, unknown to the poller.

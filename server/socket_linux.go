@@ -3,13 +3,8 @@ package server
 import (
 	"unsafe"
 
-	"github.com/panjf2000/gnet/v2/pkg/netpoll"
 	"golang.org/x/sys/unix"
 )
-
-func isHangUp(event netpoll.IOEvent, _ netpoll.IOFlags) bool {
-	return event&(unix.EPOLLRDHUP|netpoll.ErrEvents) != 0
-}
 
 // These calls cannot block, so they skip the scheduler's bookkeeping. The
 // socket calls are a little cheaper than read and write.
