@@ -63,6 +63,15 @@ func (s *session) Serve(in []byte) int {
 // Close implements wire.Handler. A session holds nothing to give back.
 func (s *session) Close() {}
 
+// FirstKey implements wire.Foreseer.
+func (s *session) FirstKey(in []byte) []byte {
+	p, r := s.parser, &s.local.batch[0]
+	if p.next(in, r, &s.local.decoded[0], limits{value: len(in), keyList: len(in)}) && r.op.hasKey() {
+		return r.key
+	}
+	return nil
+}
+
 // stepJob does one step of the job, which is all that a turn has time for.
 func (s *session) stepJob() {
 	if s.job() {

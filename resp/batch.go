@@ -98,3 +98,16 @@ func (c *conn) eachKey(r *request, visit func(i int, k engine.Key)) {
 		visit(i, k)
 	}
 }
+
+// FirstKey implements wire.Foreseer. Most commands have their key first.
+func (c *conn) FirstKey(in []byte) []byte {
+	if c.db != 0 || in[0] != '*' {
+		return nil
+	}
+	var room [8][]byte
+	args, _, _ := new(framer).next(in, room[:0], false)
+	if len(args) < 2 {
+		return nil
+	}
+	return args[1]
+}

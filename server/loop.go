@@ -2,9 +2,14 @@ package server
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/tandemcache/tandem/internal/wire"
+	"github.com/tandemcache/tandem/store/engine"
 )
+
+// aheadSize has room for a usual request, and not for a long pipeline.
+const aheadSize = 512
 
 // eventLoop drives connections from a poller, edge-triggered.
 //
@@ -15,6 +20,8 @@ type eventLoop struct {
 	poller   *poller
 	worker   *wire.Worker
 	clients  []*client // by descriptor
+	ready    []*client // in this round
+	ahead    [engine.BatchSize][aheadSize]byte
 	open     int
 	draining bool
 }
@@ -50,12 +57,32 @@ func (l *eventLoop) run() error {
 
 func (l *eventLoop) finished() bool { return l.draining && l.open == 0 }
 
-// notice gives a turn to the client whose socket has changed.
+// notice records that a client's socket has changed. serveReady must follow.
 func (l *eventLoop) notice(fd int, readable, hungUp bool) {
 	if c := l.clients[fd]; c != nil { // nil if it closed earlier in this round
 		c.socket.notice(readable, hungUp)
-		c.conn.Ready()
+		l.ready = append(l.ready, c)
 	}
+}
+
+// serveReady gives a turn to each client that has been noticed.
+func (l *eventLoop) serveReady() {
+	for batch := range slices.Chunk(l.ready, len(l.ahead)) {
+		if len(batch) > 1 {
+			for i, c := range batch {
+				s := c.socket
+				if s.brief && s.readable && !c.conn.TLS && c.conn.Expecting() && s.readAhead(l.ahead[i][:]) {
+					c.conn.Foresee(s.ahead)
+				}
+			}
+			l.worker.Prefetch()
+		}
+		for _, c := range batch {
+			c.conn.Ready()
+		}
+	}
+	clear(l.ready)
+	l.ready = l.ready[:0]
 }
 
 // adopt takes over an accepted socket, for which a client slot is reserved.

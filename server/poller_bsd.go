@@ -57,6 +57,7 @@ func (p *poller) run(l *eventLoop) error {
 			l.worker.RunTasks()
 		} else {
 			l.notice(fd, netpoll.IsReadEvent(event), netpoll.IsErrorEvent(event, flags))
+			l.serveReady()
 		}
 		if l.finished() {
 			return gneterrors.ErrEngineShutdown

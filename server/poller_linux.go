@@ -81,6 +81,7 @@ func (p *poller) run(l *eventLoop) error {
 				l.notice(int(e.Fd), e.Events&unix.EPOLLIN != 0, e.Events&(unix.EPOLLRDHUP|unix.EPOLLHUP|unix.EPOLLERR) != 0)
 			}
 		}
+		l.serveReady()
 		if woken {
 			l.worker.RunTasks()
 		}

@@ -14,7 +14,9 @@ import (
 type plainSocket struct {
 	fd       int
 	readable bool
-	hungUp   bool // the end of input is waiting, and no event will say so again
+	hungUp   bool   // the end of input is waiting, and no event will say so again
+	brief    bool   // the last read was of less than aheadSize
+	ahead    []byte // input that was read ahead, in the loop's memory, for the next Read
 }
 
 func (s *plainSocket) notice(readable, hungUp bool) {
@@ -22,12 +24,28 @@ func (s *plainSocket) notice(readable, hungUp bool) {
 	s.hungUp = s.hungUp || hungUp
 }
 
+// readAhead reads into room before the connection's turn, which must follow.
+// A failure is left for that turn to meet again.
+func (s *plainSocket) readAhead(room []byte) bool {
+	n, errno := receive(s.fd, room)
+	if errno != 0 || n == 0 {
+		return false
+	}
+	s.ahead, s.readable, s.brief = room[:n], n == len(room), n < len(room)
+	return true
+}
+
 func (s *plainSocket) Read(p []byte) (int, error) {
+	if s.ahead != nil {
+		n := copy(p, s.ahead)
+		s.ahead = nil
+		return n, nil
+	}
 	if !s.readable && !s.hungUp {
 		return 0, wire.ErrWouldBlock
 	}
 	n, errno := receive(s.fd, p)
-	s.readable = n == len(p)
+	s.readable, s.brief = n == len(p), n < aheadSize
 	switch {
 	case errno == unix.EAGAIN:
 		return 0, wire.ErrWouldBlock

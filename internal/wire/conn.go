@@ -35,6 +35,7 @@ type Conn struct {
 
 	transport Transport
 	gatherer  Gatherer // the transport, if it is one
+	foreseer  Foreseer // the handler, if it is one
 	in        buffer
 	out       *backlog // not nil while output is waiting
 	wait      waiting
@@ -75,6 +76,7 @@ func (w *Worker) Open(f Frontend, t Transport, e Endpoints) *Conn {
 	c.gatherer, _ = t.(Gatherer)
 	c.active.Store(int64(now))
 	c.Handler = f.Open(c)
+	c.foreseer, _ = c.Handler.(Foreseer)
 	w.Hub.register(c)
 	return c
 }

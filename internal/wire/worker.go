@@ -38,6 +38,7 @@ type Worker struct {
 	references []reference
 	in         []byte
 	pieces     [][]byte
+	foreseen   []engine.Key
 	turns      sync.Mutex // held during each turn, for Barrier
 	stopwatch  stopwatch
 
