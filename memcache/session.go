@@ -57,6 +57,7 @@ func (s *session) Serve(in []byte) int {
 	if mid := len(rest) > 0 || s.discard > 0; mid != s.midRequest.Load() {
 		s.midRequest.Store(mid)
 	}
+	s.conn.Expect(int(s.parser.need))
 	return len(in) - len(rest)
 }
 

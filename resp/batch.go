@@ -61,6 +61,7 @@ func (c *conn) fill(b *batch, in []byte) error {
 		b.args = args
 		if size == 0 {
 			if b.count == 0 {
+				c.wire.Expect(c.framer.expected)
 				return err
 			}
 			// The requests before this one may change how it is to be read, or

@@ -22,6 +22,7 @@ func protocolError(what string) error { return replyError("ERR Protocol error: "
 type framer struct {
 	checked   int // bytes of the request that are known to be well formed
 	remaining int // arguments after those
+	expected  int // bytes up to the end of an unfinished argument
 }
 
 // next appends the arguments of the request at the front of in to args, and
@@ -65,6 +66,7 @@ func (f *framer) next(in []byte, args [][]byte, guest bool) ([][]byte, int, erro
 		}
 		end := start + length
 		if end+2 > len(in) {
+			f.expected = end + 2
 			break
 		}
 		if !resumed {

@@ -37,6 +37,7 @@ type Conn struct {
 	gatherer  Gatherer // the transport, if it is one
 	foreseer  Foreseer // the handler, if it is one
 	in        buffer
+	expected  int32    // see Expect
 	out       *backlog // not nil while output is waiting
 	wait      waiting
 	ticket    upstream.Ticket
@@ -95,6 +96,10 @@ func (c *Conn) Continue() bool {
 	c.runnable = true
 	return false
 }
+
+// Expect says that the unfinished request will be at least so long, which spares
+// copying it as it arrives. It lasts until the next call of Serve.
+func (c *Conn) Expect(size int) { c.expected = int32(min(size, maxPooled)) }
 
 // Yield ends the turn, and has Serve called again when others have had theirs
 // and the output so far is sent.

@@ -14,6 +14,9 @@ const (
 	// smallRest is the most unconsumed input that is worth moving to the
 	// worker's buffer, so that the connection need not keep one.
 	smallRest = 16 << 10
+	minRead   = 2 << 10
+	// trust is how much room a request gets for each byte that has arrived.
+	trust = 16
 	// suspendedInput is how much is read ahead for a suspended connection.
 	suspendedInput = 1 << 20
 )
@@ -91,14 +94,17 @@ func (c *Conn) work() bool {
 			if w := c.Worker; w.Hub.Gate != nil {
 				w.Tx.Tick() // a lease vouches only for requests that arrived before it was checked
 			}
+			c.expected = 0
 			consumed = c.Handler.Serve(in)
 			c.flush()
 		}
 		switch {
 		case c.closing:
 			c.in.consume(c, c.in.len())
-		case shared:
+		case shared && consumed < len(in):
+			c.in.spare(c.roomFor(len(in) - consumed))
 			c.in.append(c, in[consumed:])
+		case shared:
 		default:
 			c.in.consume(c, consumed)
 		}
@@ -107,6 +113,15 @@ func (c *Conn) work() bool {
 		}
 	}
 	return true
+}
+
+// roomFor returns how much to set aside for so much unconsumed input. A length
+// that is only declared reserves nothing.
+func (c *Conn) roomFor(arrived int) int {
+	if expected := int(c.expected); arrived > smallRest && expected > arrived {
+		return min(expected+minRead, arrived*trust, maxPooled)
+	}
+	return arrived
 }
 
 // paused reports whether requests must wait. Input is still read meanwhile,
@@ -128,7 +143,7 @@ func (c *Conn) read() (in []byte, shared, ok bool) {
 	if shared {
 		room = w.in[rest:]
 	} else {
-		room = c.in.spare(smallRest)
+		room = c.in.spare(max(c.roomFor(rest)-rest, minRead))
 		room = room[:min(len(room), 4*readSize)]
 	}
 	n, err := c.transport.Read(room)
