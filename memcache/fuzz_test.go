@@ -55,6 +55,10 @@ func fuzzDialect(f *testing.F, prefix string, checkReply func(*testing.T, []byte
 
 		rig.Hub.Log = transcript.FailingLog(t)
 		pipe := rig.Dial(New(rig.Hub, authority, Options{MaxItemSize: 100}))
+		if len(input) > 0 {
+			pipe.Conn.Foresee(input) // which must change nothing
+			pipe.Conn.Worker.Prefetch()
+		}
 		pipe.Send(input)
 		pipe.CloseWrite()
 		if reply := pipe.Receive(); checkReply != nil {

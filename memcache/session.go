@@ -66,8 +66,8 @@ func (s *session) Close() {}
 
 // FirstKey implements wire.Foreseer.
 func (s *session) FirstKey(in []byte) []byte {
-	p, r := s.parser, &s.local.batch[0]
-	if p.next(in, r, &s.local.decoded[0], limits{value: len(in), keyList: len(in)}) && r.op.hasKey() {
+	p, r := parser{framing: s.parser.framing}, &s.local.batch[0]
+	if p.next(in, r, &s.local.decoded[0], limits{value: maxLogin, keyList: maxLine}) && r.op.hasKey() {
 		return r.key
 	}
 	return nil

@@ -59,7 +59,7 @@ func (l *eventLoop) finished() bool { return l.draining && l.open == 0 }
 
 // notice records that a client's socket has changed. serveReady must follow.
 func (l *eventLoop) notice(fd int, readable, hungUp bool) {
-	if c := l.clients[fd]; c != nil { // nil if it closed earlier in this round
+	if c := l.clients[fd]; c != nil { // nil if it has closed
 		c.socket.notice(readable, hungUp)
 		l.ready = append(l.ready, c)
 	}

@@ -17,9 +17,9 @@ const (
 	yieldEvery = 5 * time.Millisecond
 )
 
-// poller waits on epoll. gnet's poller, which the other systems use, calls the
-// scheduler and polls twice whenever it runs out of events. Between unpipelined
-// requests that is all the time.
+// poller waits on epoll. gnet's poller, which the other systems use, gives one
+// event at a time, and calls the scheduler and polls twice whenever it runs out.
+// Between unpipelined requests that is all the time.
 type poller struct {
 	epoll  int
 	wakeup int // an eventfd, which is never read: each write is an edge

@@ -218,6 +218,35 @@ func TestLargeValuesArriveWholeWhileTheyAreOverwritten(t *testing.T) {
 	clients.Wait()
 }
 
+// When several clients are ready, the loop reads the start of their input ahead.
+func TestClientsThatAreReadyTogetherGetTheirOwnReplies(t *testing.T) {
+	srv := start(t, server.Config{})
+	conns := make([]net.Conn, 120)
+	for i := range conns {
+		conns[i] = dial(t, []net.Addr{srv.RESPAddrs()[0], srv.MemcacheAddrs()[0]}[i%2])
+	}
+	for _, size := range []int{1, 400, 1, 5000, 1, 1} {
+		replies := make([]string, len(conns))
+		for i, conn := range conns {
+			key, value := strconv.Itoa(1000+i), strings.Repeat(strconv.Itoa(i%10), size+i)
+			request := fmt.Sprintf("*3\r\n$3\r\nSET\r\n$4\r\n%s\r\n$%d\r\n%s\r\nGET %[1]s\r\n", key, len(value), value)
+			replies[i] = fmt.Sprintf("+OK\r\n$%d\r\n%s\r\n", len(value), value)
+			if i%2 == 1 {
+				request = fmt.Sprintf("set %s 0 0 %d\r\n%s\r\nmg %[1]s v\r\n", key, len(value), value)
+				replies[i] = fmt.Sprintf("STORED\r\nVA %d\r\n%s\r\n", len(value), value)
+			}
+			_, err := io.WriteString(conn, request)
+			check(t, err)
+		}
+		for i, conn := range conns {
+			got := make([]byte, len(replies[i]))
+			if _, err := io.ReadFull(conn, got); err != nil || string(got) != replies[i] {
+				t.Fatalf("client %d got %.40q, %v", i, got, err)
+			}
+		}
+	}
+}
+
 func TestMaxClientsRefusesOnlyNewcomers(t *testing.T) {
 	srv := start(t, server.Config{MaxClients: 1})
 	first := dial(t, srv.RESPAddrs()[0])
