@@ -53,6 +53,9 @@ func (cl *claim) add(r *request) {
 // route decides whether r may run on this node. If it is not to run now,
 // finished says whether it has been answered.
 func (c *conn) route(r *request) (run, finished bool) {
+	if len(r.keys) == 1 && c.server.hub.Gate.Serves(slot.Of(r.keys[0].Name), c.tx.Now()) {
+		return true, false // what judge would find, for the commonest request
+	}
 	var cl claim
 	executes := c.transaction != nil && r.command.name == "exec"
 	if executes {
