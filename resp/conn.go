@@ -21,9 +21,6 @@ type conn struct {
 	user   *auth.User // nil until the client logs in
 	db     int
 	framer framer
-	// nested is true while a transaction or script runs commands under its own
-	// locks. A command must then finish at once: it cannot wait or yield.
-	nested bool
 	// job is the rest of a long command; see stepwise.
 	job func() (done bool)
 	// unsent is what job has yet to send of a collection; see stream.
@@ -37,10 +34,12 @@ type conn struct {
 	noTouch    bool // reads do not count as uses
 	monitoring bool
 
-	inScript    bool   // a script's command is running
-	readsCopies bool   // READONLY
-	stopWaiting func() // ends the last WAIT
-	modal       bool   // see modeChanged
+	// nested is true while a transaction or script runs commands under its own
+	// locks. A command must then finish at once: it cannot wait or yield.
+	nested      bool
+	inScript    bool // a script's command is running
+	readsCopies bool // READONLY
+	modal       bool // see modeChanged
 	// takesPushes and subscribed show other goroutines how to send to c.
 	takesPushes, subscribed atomic.Bool
 	transaction             *transaction
@@ -48,6 +47,7 @@ type conn struct {
 	subscriptions           *subscriptions
 	tracker                 *tracker
 	undeclared              undeclaredKeys
+	stopWaiting             func()      // ends the last WAIT
 	slow                    *slowScript // set only in the stand-in that runs it
 }
 

@@ -83,7 +83,7 @@ func appendQueuedNeeds(needs []upstream.Need, queue iter.Seq[*request], db int) 
 type undeclaredKeys struct {
 	asked  map[string]upstream.Use
 	grew   bool // in this attempt
-	rounds int
+	rounds uint8
 }
 
 // maxFetchRounds ends a script that makes up new names each time.

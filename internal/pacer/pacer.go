@@ -21,13 +21,15 @@ const (
 	// Garbage may take 1/garbageShare of the limit, plus minGarbage, beyond the limit.
 	garbageShare = 12
 	minGarbage   = 2 << 20
-	// Collections smaller than this in all leave the collector at its defaults.
-	negligible = 1 << 20
+	// Without this much in collections, a full store leaves the rest of the heap
+	// basePercent of garbage.
+	negligible  = 1 << 20
+	basePercent = 40
 
 	minPercent = 5
 	maxPercent = 100
 
-	// The store is looked at more often while its share of the heap is changing.
+	// The store is looked at more often while it fills, or its share of the heap is changing.
 	busyInterval = 5 * time.Millisecond
 	idleInterval = 50 * time.Millisecond
 )
@@ -39,6 +41,8 @@ type Store interface {
 	ArenaResident() int64
 	// HeapUsed is the part of the heap that counts against the limit.
 	HeapUsed() int64
+	// HistoryUsed is the part of HeapUsed that remembers evicted keys. It makes no garbage.
+	HistoryUsed() int64
 	// ChargeHeap adds to HeapUsed.
 	ChargeHeap(bytes int64)
 }
@@ -75,15 +79,16 @@ func Run(ctx context.Context, s Store) {
 	p := pacer{store: s, percent: maxPercent}
 	defer debug.SetGCPercent(debug.SetGCPercent(p.percent))
 	runtime.GC() // so that clients reuse what start-up has left
-	for full := false; ; {
-		switch used := s.ArenaResident() + s.HeapUsed(); {
-		case !full && used > s.Limit()*3/4:
+	for full, used := false, int64(0); ; {
+		was := used
+		switch used = s.ArenaResident() + s.HeapUsed(); {
+		case !full && used > s.Limit()/2:
 			full = true
 			shrink(s)
-		case used < s.Limit()/2:
+		case used < s.Limit()/3:
 			full = false
 		}
-		before, percent := p.objects, p.percent
+		objects, percent := p.objects, p.percent
 		if p.step(readHeap()) {
 			debug.FreeOSMemory()
 		}
@@ -91,7 +96,7 @@ func Run(ctx context.Context, s Store) {
 			debug.SetGCPercent(p.percent)
 		}
 		interval := idleInterval
-		if p.objects != before {
+		if !full && used > was || p.objects != objects {
 			interval = busyInterval
 		}
 		select {
@@ -105,7 +110,7 @@ func Run(ctx context.Context, s Store) {
 // shrink gives back what the process has gathered while there was room for it,
 // before the store fills that room.
 func shrink(s Store) {
-	if s.HeapUsed() < negligible { // otherwise step sees to the heap
+	if s.HeapUsed()-s.HistoryUsed() < negligible { // otherwise step sees to the heap
 		runtime.GC() // pooled buffers outlast one collection
 		debug.FreeOSMemory()
 	}
@@ -117,17 +122,19 @@ func shrink(s Store) {
 func (p *pacer) step(heap heapState) (release bool) {
 	limit := p.store.Limit()
 	allowance := limit/garbageShare + minGarbage
-	p.objects = p.store.HeapUsed() - p.waste
+	history := p.store.HistoryUsed()
+	p.objects = p.store.HeapUsed() - history - p.waste
 
-	waste, percent := int64(0), maxPercent
+	var waste int64
+	room := max(limit-p.store.ArenaResident()-history, 0) + (heap.live-history)*basePercent/100
 	if p.objects >= negligible {
 		// Gaps that garbage leaves are soon refilled, and are within its allowance.
 		// The cap keeps other users of the heap from evicting much.
 		waste = min(max(heap.waste-allowance/2, 0), p.objects/3)
-		room := max(limit-p.store.ArenaResident()-waste-heap.live, 0) + allowance
-		percent = int(min(max(100*room/max(heap.live, 1), minPercent), maxPercent))
+		room = max(limit-p.store.ArenaResident()-waste-heap.live, 0) + allowance
 		release = heap.free > room+allowance/2
 	}
+	percent := int(min(max(100*room/max(heap.live, 1), minPercent), maxPercent))
 	p.store.ChargeHeap(waste - p.waste)
 	p.waste = waste
 	// Each change stops the world, so small ones are not worth making.

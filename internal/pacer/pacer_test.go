@@ -5,11 +5,12 @@ import "testing"
 const mib = 1 << 20
 
 // fakeStore has a limit of 240 MiB, which allows 22 MiB of garbage.
-type fakeStore struct{ arena, objects, charged int64 }
+type fakeStore struct{ arena, objects, history, charged int64 }
 
 func (*fakeStore) Limit() int64             { return 240 * mib }
 func (s *fakeStore) ArenaResident() int64   { return s.arena }
-func (s *fakeStore) HeapUsed() int64        { return s.objects + s.charged }
+func (s *fakeStore) HeapUsed() int64        { return s.objects + s.history + s.charged }
+func (s *fakeStore) HistoryUsed() int64     { return s.history }
 func (s *fakeStore) ChargeHeap(bytes int64) { s.charged += bytes }
 
 func TestPacerFollowsTheStore(t *testing.T) {
@@ -22,7 +23,7 @@ func TestPacerFollowsTheStore(t *testing.T) {
 		charged                           int64
 		release                           bool
 	}{
-		{"only client buffers", 240, 0, 200, 50, 100, 100, 0, false},
+		{"only client buffers", 240, 0, 200, 50, 100, 40, 0, false},
 		{"room to spare", 0, 50, 50, 5, 0, 100, 0, false},
 		{"nearly full", 0, 200, 200, 5, 0, 31, 0, false},
 		{"full", 40, 200, 200, 5, 20, 11, 0, false},
@@ -38,6 +39,13 @@ func TestPacerFollowsTheStore(t *testing.T) {
 			t.Errorf("%s: percent %d, charged %d MiB, release %v; want %d, %d, %v",
 				step.name, p.percent, store.charged/mib, release, step.percent, step.charged, step.release)
 		}
+	}
+}
+
+func TestTheHistoryOfEvictedKeysEarnsNoGarbage(t *testing.T) {
+	p := pacer{store: &fakeStore{arena: 234 * mib, history: 6 * mib}, percent: maxPercent}
+	if p.step(heapState{live: 10 * mib}); p.percent != 15 {
+		t.Errorf("percent %d, want that of 40%% of 4 MiB in 10", p.percent)
 	}
 }
 

@@ -22,25 +22,25 @@ type Endpoints struct {
 // the counters, and any goroutine may read them.
 type Conn struct {
 	Endpoints
-	ID       uint64
-	Protocol Protocol
-	Worker   *Worker
-	Handler  Handler
-	Opened   engine.Time
+	ID      uint64
+	Worker  *Worker
+	Handler Handler
+	Opened  engine.Time
 
 	Commands, BytesRead, BytesWritten Counter
 
+	Protocol Protocol
 	// Muted drops what the finish of a Resume appends. Only the handler uses it.
 	Muted bool
 
 	transport Transport
-	gatherer  Gatherer // the transport, if it is one
-	foreseer  Foreseer // the handler, if it is one
 	in        buffer
-	expected  int32    // see Expect
 	out       *backlog // not nil while output is waiting
-	wait      waiting
 	ticket    upstream.Ticket
+	expected  int32 // see Expect
+	wait      waiting
+	gathers   bool // the transport is a Gatherer
+	foresees  bool // the handler is a Foreseer
 	runnable  bool // the handler has more to do without more input
 	scheduled bool // a turn has been posted
 	draining  bool // input ends when what has arrived is read
@@ -74,10 +74,10 @@ const (
 func (w *Worker) Open(f Frontend, t Transport, e Endpoints) *Conn {
 	now := w.Hub.Engine.Timeline().Now()
 	c := &Conn{Endpoints: e, ID: w.Hub.lastID.Add(1), Protocol: f.Protocol(), Worker: w, Opened: now, transport: t}
-	c.gatherer, _ = t.(Gatherer)
+	_, c.gathers = t.(Gatherer)
 	c.active.Store(int64(now))
 	c.Handler = f.Open(c)
-	c.foreseer, _ = c.Handler.(Foreseer)
+	_, c.foresees = c.Handler.(Foreseer)
 	w.Hub.register(c)
 	return c
 }

@@ -14,12 +14,12 @@ type Foreseer interface {
 
 // Expecting reports whether c's next turn begins by reading a new request.
 func (c *Conn) Expecting() bool {
-	return c.foreseer != nil && c.in.len() == 0 && !c.runnable && !c.paused() && !c.ended
+	return c.foresees && c.in.len() == 0 && !c.runnable && !c.paused() && !c.ended
 }
 
 // Foresee notes the input that an expecting connection is about to be given.
 func (c *Conn) Foresee(in []byte) {
-	if key := c.foreseer.FirstKey(in); key != nil {
+	if key := c.Handler.(Foreseer).FirstKey(in); key != nil {
 		c.Worker.foreseen = append(c.Worker.foreseen, c.Worker.Hub.Engine.Key(key))
 	}
 }

@@ -85,7 +85,7 @@ func (c *Conn) drainBacklog() bool {
 // send writes the next stretch of output, with a large value from where it lies.
 func (b *backlog) send(c *Conn) (n int, waits bool) {
 	w := c.Worker
-	if c.gatherer == nil || len(b.references) == 0 || b.references[0].length < minLent {
+	if !c.gathers || len(b.references) == 0 || b.references[0].length < minLent {
 		return c.write(b.front(w))
 	}
 	r, bytes := b.references[0], b.bytes.bytes()
@@ -99,7 +99,7 @@ func (b *backlog) send(c *Conn) (n int, waits bool) {
 	pieces, tail := r.hold.Lend(w.Tx, append(w.pieces, before), w.Out[:0], r.offset, r.length)
 	defer r.hold.Return()
 	pieces = append(pieces, tail, after)
-	n, waits = c.wrote(c.gatherer.WritePieces(pieces))
+	n, waits = c.wrote(c.transport.(Gatherer).WritePieces(pieces))
 	clear(pieces)
 	w.pieces, w.Out = pieces[:0], tail[:0]
 	return n, waits

@@ -123,7 +123,7 @@ func (w *Worker) copies(length int) bool {
 	if length < minReferenced || w.CopyValues {
 		return true
 	}
-	return len(w.Out)+length <= maxCopied && len(w.references) == 0 && (length < minLent || w.conn.gatherer == nil)
+	return len(w.Out)+length <= maxCopied && len(w.references) == 0 && (length < minLent || !w.conn.gathers)
 }
 
 func (w *Worker) refer(it engine.Item, offset, length int) {

@@ -85,6 +85,7 @@ func (tx *Tx) fitGhost(sh *shard, items, bytes int64) {
 	}
 	if want++; sparse != g.sparse || have == 0 || want > have*3/2+8 || want < have/2-8 {
 		tx.e.pool.chargeHeap(ghostWordSize * int64(want-have))
+		tx.e.pool.history.Add(ghostWordSize * int64(want-have))
 		*g = ghost{words: make([]uint64, want), sparse: sparse}
 	}
 	g.cheap = cheap

@@ -16,6 +16,8 @@ type pool struct {
 	used atomic.Int64
 	// heap is the part of used that lives on the Go heap.
 	heap atomic.Int64
+	// history is the part of heap that the ghosts take.
+	history atomic.Int64
 	// peak is the most that used has been.
 	peak atomic.Int64
 	// queued is the bytes waiting in each queue, chains and objects included.

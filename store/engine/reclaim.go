@@ -10,6 +10,9 @@ const (
 	handStride   = 32                // pages that the compactor compares at a time
 	reservedPart = 16                // of the limit is kept for garbage if writes can be refused
 
+	// descriptorPart of the limit is left for the pages' descriptors, on the heap.
+	descriptorPart = 300
+
 	// minShardBytes lets a shard keep its index and open pages when the limit
 	// is lowered further than its number of shards was chosen for.
 	minShardBytes = 4 * pageSize
@@ -32,7 +35,7 @@ func (e *Engine) budget() int64 {
 	if e.refusesWrites() {
 		return e.Limit()
 	}
-	return max(e.Limit(), int64(len(e.shards))*minShardBytes)
+	return max(e.Limit()-e.Limit()/descriptorPart, int64(len(e.shards))*minShardBytes)
 }
 
 // refusesWrites reports whether a write can fail for want of room.

@@ -91,6 +91,9 @@ func (e *Engine) PeakUsed() int64 { return e.pool.peak.Load() }
 // HeapUsed returns the part of Used that is on the Go heap. It needs no lock.
 func (e *Engine) HeapUsed() int64 { return e.pool.heap.Load() }
 
+// HistoryUsed returns the part of HeapUsed that remembers evicted keys. It needs no lock.
+func (e *Engine) HistoryUsed() int64 { return e.pool.history.Load() }
+
 // ResetCounters sets the counters to zero. tx must hold no lock, or all.
 func (tx *Tx) ResetCounters() {
 	for i := range tx.e.shards {
