@@ -79,14 +79,17 @@ func Run(ctx context.Context, s Store) {
 	p := pacer{store: s, percent: maxPercent}
 	defer debug.SetGCPercent(debug.SetGCPercent(p.percent))
 	runtime.GC() // so that clients reuse what start-up has left
-	for full, used := false, int64(0); ; {
+	// The first trim comes early, since a burst of large values can outrun it.
+	trimAt, trims := [...]float64{0.5, 0.98}, 0
+	for used := int64(0); ; {
 		was := used
-		switch used = s.ArenaResident() + s.HeapUsed(); {
-		case !full && used > s.Limit()/2:
-			full = true
+		used = s.ArenaResident() + s.HeapUsed()
+		switch share := float64(used) / float64(s.Limit()); {
+		case trims < len(trimAt) && share > trimAt[trims]:
+			trims++
 			shrink(s)
-		case used < s.Limit()/3:
-			full = false
+		case share < trimAt[0]*2/3:
+			trims = 0
 		}
 		objects, percent := p.objects, p.percent
 		if p.step(readHeap()) {
@@ -96,7 +99,7 @@ func Run(ctx context.Context, s Store) {
 			debug.SetGCPercent(p.percent)
 		}
 		interval := idleInterval
-		if !full && used > was || p.objects != objects {
+		if trims == 0 && used > was || p.objects != objects {
 			interval = busyInterval
 		}
 		select {

@@ -19,6 +19,7 @@ const (
 	MaxEvaluated = 500
 
 	maxCompiledBytes = 32 << 20
+	maxRecentBytes   = 64 << 10
 	sourceOverhead   = 200
 )
 
@@ -30,6 +31,9 @@ type Cache struct {
 	// compiled is made with the first source, so that a server without scripts
 	// pays nothing for it.
 	compiled *ristretto.Cache[uint64, *Script]
+
+	// recent spares small scripts a visit to ristretto, whose reads wake a goroutine.
+	recent [16]atomic.Pointer[Script]
 
 	mu        sync.RWMutex
 	sources   map[Digest]*source
@@ -80,11 +84,18 @@ func (c *Cache) Get(digest Digest) *Script {
 	if src.used.Load() != now {
 		src.used.Store(now)
 	}
-	if s, ok := c.compiled.Get(src.key); ok {
+	recent := &c.recent[src.key%uint64(len(c.recent))]
+	if s := recent.Load(); s != nil && s.Digest == digest {
 		return s
 	}
-	s, _ := Compile(src.text) // it compiled before
-	c.keepCompiled(src, s)
+	s, ok := c.compiled.Get(src.key)
+	if !ok {
+		s, _ = Compile(src.text) // it compiled before
+		c.keepCompiled(src, s)
+	}
+	if s.size <= maxRecentBytes {
+		recent.Store(s)
+	}
 	return s
 }
 
