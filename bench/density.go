@@ -43,13 +43,7 @@ func densitySuite(s *session) []report.Table {
 func (s *session) overfill(srv *server, valueLen int) (live int, err error) {
 	most := srv.setup.mebibytes << 20 / (usualKeyLen + valueLen) // that could fit
 	traffic := filling(srv.nativeProtocol(), stringItems("key", 1e8, valueLen))
-	// memcached now and then refuses a write while its evictor is busy.
-	if traffic.mayMiss = !srv.isTandem(); traffic.protocol == text && traffic.mayMiss {
-		traffic.verbs = []verb{func(p protocol, shape load.Shape) load.Op {
-			step := set(p, shape)[0]
-			return lookup(step.Request, step.Reply, "SERVER_ERROR out of memory storing object\r\n")
-		}}
-	}
+	traffic.verbs, traffic.mayMiss = []verb{srv.setUnderEviction}, true
 	err = s.drive(srv, traffic, func(c *load.Client) error {
 		for written := 0; 2*written <= 3*live; written += most / 20 {
 			if live > most {

@@ -86,6 +86,16 @@ func multiGet(p protocol, _ load.Shape) load.Op {
 		load.Op{{Request: "\r\n", Reply: "END\r\n"}})
 }
 
+// setUnderEviction is set, but lets memcached refuse, as it does now and then
+// while its evictor is busy.
+func (srv *server) setUnderEviction(p protocol, s load.Shape) load.Op {
+	op := set(p, s)
+	if p == text && !srv.isTandem() {
+		return lookup(op[0].Request, op[0].Reply, "SERVER_ERROR out of memory storing object\r\n")
+	}
+	return op
+}
+
 // byPort is a verb in the text protocol or in RESP.
 func byPort(inText, inRESP load.Op) verb {
 	return func(p protocol, _ load.Shape) load.Op {

@@ -59,7 +59,7 @@ func (s *session) replay(name string, keys []uint32, distinct int) report.Line {
 		}
 		for _, policy := range policies {
 			s.onNewServer(p, setup{mebibytes: traceMebibytes, redisPolicy: policy}, func(srv *server) error {
-				lookAside := row{protocol: srv.nativeProtocol(), data: data, verbs: []verb{get, set}, conns: 1, mayMiss: true}
+				lookAside := row{protocol: srv.nativeProtocol(), data: data, verbs: []verb{get, srv.setUnderEviction}, conns: 1, mayMiss: true}
 				return s.drive(srv, lookAside, func(c *load.Client) error {
 					result, err := c.Replay(keys)
 					misses := float64(int(result.Misses)-distinct) / requests

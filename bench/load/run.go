@@ -108,9 +108,10 @@ func (c *Client) Pace(rate float64, d time.Duration) (Latencies, error) {
 func (c *Client) Replay(keys []uint32) (Result, error) {
 	cn, get, set := c.conns[0], &c.ops[0][0], &c.ops[1][0]
 	var missed []uint32
+	var misses int64 // of reads: a store that is refused is not one
 	c.answered = func(p *pending, miss bool) {
-		if miss {
-			missed = append(missed, p.item.key)
+		if miss && p.step == get {
+			missed, misses = append(missed, p.item.key), misses+1
 		}
 	}
 	result, err := c.measure(func() error {
@@ -133,6 +134,6 @@ func (c *Client) Replay(keys []uint32) (Result, error) {
 		}
 		return nil
 	})
-	result.Units = int64(len(keys))
+	result.Units, result.Misses = int64(len(keys)), misses
 	return result, err
 }
