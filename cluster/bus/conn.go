@@ -44,6 +44,15 @@ func (c *Conn) Close() error { return c.raw.Close() }
 // Hangup is Close for callers with no use for its error.
 func (c *Conn) Hangup() { _ = c.Close() }
 
+// Abort is Hangup that also drops what the peer has yet to receive. The kernel
+// would otherwise go on sending that, and deliver it when a partition heals.
+func (c *Conn) Abort() {
+	if tcp, ok := c.raw.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // it fails only if the connection has gone already
+	}
+	c.Hangup()
+}
+
 // Send writes one frame, made of parts.
 func (c *Conn) Send(parts ...[]byte) error {
 	size := 0

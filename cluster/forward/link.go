@@ -100,7 +100,7 @@ func (l *link) run(p *peer) {
 	for control.Pause(ctx, time.Second) && l.responsive() {
 	}
 	fail()
-	conn.Hangup()
+	conn.Abort() // a write that was given up on must not land after later ones
 	pumps.Wait()
 }
 
