@@ -1,7 +1,5 @@
 package wire
 
-import "github.com/tandemcache/tandem/store/engine"
-
 // Unpipelined requests cannot overlap their cache misses within a connection,
 // so a driver that finds several connections ready has them overlap each other's.
 
@@ -24,9 +22,9 @@ func (c *Conn) Foresee(in []byte) {
 	}
 }
 
-// Prefetch starts loading the items of the first [engine.BatchSize] keys foreseen.
+// Prefetch starts loading the items of the keys foreseen.
 func (w *Worker) Prefetch() {
 	w.Tx.Select(0)
-	w.Tx.Prefetch(w.foreseen[:min(len(w.foreseen), engine.BatchSize)])
+	w.Tx.Prefetch(w.foreseen)
 	w.foreseen = w.foreseen[:0]
 }
