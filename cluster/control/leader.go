@@ -58,7 +58,7 @@ func (p *Plane) leadWhenElected() {
 func (p *Plane) lead(ctx context.Context) {
 	r := &reign{Plane: p, term: p.raft.CurrentTerm(), contacts: map[topology.ID]*contact{}}
 	// The barrier brings the state up to date with everything earlier leaders did.
-	if p.raft.Barrier(0).Error() != nil {
+	if !p.submit(func() raft.Future { return p.raft.Barrier(0) }) {
 		return
 	}
 	r.starts = p.State().Starts
@@ -99,8 +99,8 @@ func (r *reign) apply(e entry) (response, error) {
 	if err != nil {
 		return response{}, bus.Refusal(err.Error())
 	}
-	future := r.raft.Apply(data, callTimeout)
-	if future.Error() != nil {
+	var future raft.ApplyFuture
+	if !r.submit(func() raft.Future { future = r.raft.Apply(data, callTimeout); return future }) {
 		return response{}, nil
 	}
 	result := future.Response().(outcome)
@@ -215,28 +215,31 @@ func (r *reign) matchServers(state *topology.State) bool {
 			continue
 		}
 		servers[n.ID] = raft.Server{ID: raft.ServerID(n.ID), Address: raftAddress(n.ID, n.Bus()), Suffrage: raft.Nonvoter}
-		if r.raft.AddNonvoter(raft.ServerID(n.ID), servers[n.ID].Address, 0, callTimeout).Error() != nil {
+		if !r.add(r.raft.AddNonvoter, servers[n.ID]) {
 			return false
 		}
 	}
 	for _, id := range wanted {
 		// A voter that cannot be reached could cost the cluster its majority.
 		answering := time.Since(r.transport.confirmed(r.self, []topology.ID{id}, r.term)) < r.config.election()
-		if !slices.Contains(voters, id) &&
-			(!answering || r.raft.AddVoter(raft.ServerID(id), servers[id].Address, 0, callTimeout).Error() != nil) {
+		if !slices.Contains(voters, id) && (!answering || !r.add(r.raft.AddVoter, servers[id])) {
 			return false
 		}
 	}
 	for id, server := range servers {
-		var change raft.Future
+		drop := r.raft.DemoteVoter
 		if state.Node(id) == nil {
-			change = r.raft.RemoveServer(server.ID, 0, callTimeout)
-		} else if server.Suffrage == raft.Voter && !slices.Contains(wanted, id) {
-			change = r.raft.DemoteVoter(server.ID, 0, callTimeout)
+			drop = r.raft.RemoveServer
+		} else if server.Suffrage != raft.Voter || slices.Contains(wanted, id) {
+			continue
 		}
-		if change != nil && change.Error() != nil {
+		if !r.submit(func() raft.Future { return drop(server.ID, 0, callTimeout) }) {
 			return false
 		}
 	}
 	return true
+}
+
+func (r *reign) add(as func(raft.ServerID, raft.ServerAddress, uint64, time.Duration) raft.IndexFuture, server raft.Server) bool {
+	return r.submit(func() raft.Future { return as(server.ID, server.Address, 0, callTimeout) })
 }

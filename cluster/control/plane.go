@@ -101,9 +101,10 @@ type Plane struct {
 	renewNow    chan struct{}
 	proposals   chan *caller // holds the one caller that proposals share
 
-	ctx   context.Context
-	stop  context.CancelFunc
-	tasks sync.WaitGroup
+	ctx      context.Context
+	stop     context.CancelFunc
+	stopping sync.Mutex // held to end ctx in Close, and to add to tasks after Open
+	tasks    sync.WaitGroup
 }
 
 // Open starts Raft and registers its services. The bus must not be serving yet.
@@ -248,7 +249,9 @@ func (p *Plane) StepAside(ctx context.Context) {
 			for _, n := range state.Select(func(n *topology.Node) bool { return n.Health == topology.Up }) {
 				if n.ID != p.self && slices.Contains(voters, n.ID) {
 					// If this fails, an election does the same a moment later.
-					_ = p.raft.LeadershipTransferToServer(raft.ServerID(n.ID), raftAddress(n.ID, n.Bus())).Error()
+					p.submit(func() raft.Future {
+						return p.raft.LeadershipTransferToServer(raft.ServerID(n.ID), raftAddress(n.ID, n.Bus()))
+					})
 					break
 				}
 			}
@@ -260,11 +263,29 @@ func (p *Plane) StepAside(ctx context.Context) {
 	}
 }
 
+// submit starts a Raft operation, waits for it, and reports whether it succeeded.
+// Every wait goes through here, so that Close can let it end first: a Raft that
+// has shut down never answers for what it had committed but not yet applied.
+func (p *Plane) submit(start func() raft.Future) bool {
+	p.stopping.Lock()
+	if p.ctx.Err() != nil {
+		p.stopping.Unlock()
+		return false
+	}
+	p.tasks.Add(1)
+	p.stopping.Unlock()
+	defer p.tasks.Done()
+	return start().Error() == nil
+}
+
 // Close stops Raft. The Member is not called once it returns.
 func (p *Plane) Close() error {
+	p.stopping.Lock()
 	p.stop()
-	err := p.raft.Shutdown().Error()
+	p.stopping.Unlock()
+	// With its connections gone, a leader steps down within an election timeout.
 	p.tasks.Wait()
+	err := p.raft.Shutdown().Error()
 	(<-p.proposals).hangup()
 	p.transport.CloseStreams()
 	return errors.Join(err, p.logs.Close())
