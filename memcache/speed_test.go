@@ -30,7 +30,8 @@ func (r *replayer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (*replayer) Close() {}
+func (*replayer) Linger() bool { return false }
+func (*replayer) Close()       {}
 
 // replayTo opens a connection, and returns a function that has it serve input
 // and says how long the reply was.

@@ -79,4 +79,10 @@ func (s *plainSocket) WritePieces(pieces [][]byte) (int, error) {
 	return max(n, 0), err
 }
 
+// Linger holds off a close while the kernel has output queued, which it would
+// drop on finding more input. The client's receipt of the end is an event.
+func (s *plainSocket) Linger() bool {
+	return hasUnsent(s.fd) && unix.Shutdown(s.fd, unix.SHUT_WR) == nil
+}
+
 func (s *plainSocket) Close() { _ = unix.Close(s.fd) }

@@ -15,3 +15,6 @@ func withErrno(n int, err error) (int, unix.Errno) {
 	errno, _ := errors.AsType[unix.Errno](err)
 	return n, errno
 }
+
+// hasUnsent is false here, where no event would say when that changes.
+func hasUnsent(int) bool { return false }

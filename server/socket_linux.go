@@ -19,3 +19,9 @@ func transfer(call uintptr, fd int, p []byte, flags uintptr) (int, unix.Errno) {
 	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
 	return int(n), errno
 }
+
+// hasUnsent is false for a Unix socket, whose output is with the client already.
+func hasUnsent(fd int) bool {
+	n, _ := unix.IoctlGetUint32(fd, unix.SIOCOUTQNSD)
+	return n > 0
+}

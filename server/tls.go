@@ -139,9 +139,19 @@ func (s *tlsSession) flush() error {
 	return err
 }
 
-// Close says goodbye if the socket has room for it.
+// Linger and Close say goodbye first, if the socket has room for it.
+
+func (s *tlsSession) Linger() bool {
+	s.sayGoodbye()
+	return s.socket.Linger()
+}
+
 func (s *tlsSession) Close() {
+	s.sayGoodbye()
+	s.socket.Close()
+}
+
+func (s *tlsSession) sayGoodbye() {
 	_ = s.conn.CloseWrite()
 	_ = s.flush()
-	s.socket.Close()
 }

@@ -12,4 +12,5 @@ type silence struct{}
 
 func (silence) Read([]byte) (int, error)    { return 0, ErrWouldBlock }
 func (silence) Write(p []byte) (int, error) { return len(p), nil }
+func (silence) Linger() bool                { return false }
 func (silence) Close()                      {}

@@ -107,4 +107,5 @@ func (p *pipeEnd) Write(data []byte) (int, error) {
 	return n, nil
 }
 
-func (p *pipeEnd) Close() { p.closed = true }
+func (*pipeEnd) Linger() bool { return false }
+func (p *pipeEnd) Close()     { p.closed = true }

@@ -67,7 +67,7 @@ func (c *Conn) endTurn() {
 	}
 	c.showBuffers()
 	idle := c.closing || c.ended && !c.runnable && c.wait == notWaiting
-	if c.killed.Load() || idle && c.out == nil || c.ended && c.wait == blocked {
+	if c.killed.Load() || idle && c.out == nil && !c.transport.Linger() || c.ended && c.wait == blocked {
 		c.close()
 	}
 }

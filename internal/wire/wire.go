@@ -56,6 +56,9 @@ type Transport interface {
 	Read(p []byte) (int, error)
 	// Write returns ErrWouldBlock unless p, and all that it took before, is sent.
 	Write(p []byte) (int, error)
+	// Linger follows the last write, and reports whether Close could still lose
+	// some of the output. If so, the driver calls Conn.Ready once that is past.
+	Linger() bool
 	Close()
 }
 
