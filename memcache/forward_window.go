@@ -88,6 +88,9 @@ func (s *session) enqueue(r *request) bool {
 	if e.keyed {
 		e.slot, e.writes = slot.Of(r.key), r.writes()
 	}
+	if r.draft != nil {
+		r.value, r.draft = r.draft.Join(r.value), nil
+	}
 	w.requests, w.lineRest = appendRequest(w.requests, r), int(r.lineRest)
 	e.end = uint32(len(w.requests))
 	w.entries = append(w.entries, e)

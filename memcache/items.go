@@ -131,7 +131,7 @@ func (s *session) store(r *request, k engine.Key) {
 	var o outcome
 	if r.problem == errTooLarge {
 		o = s.written(o.item, engine.ErrValueTooLarge)
-	} else if err := s.tx.MakeRoom(len(k.Name) + len(r.value)); err != nil {
+	} else if err := s.tx.MakeRoom(len(k.Name) + r.valueLength()); err != nil {
 		o = s.written(o.item, err)
 	}
 	plainSet := r.mode == modeSet && !r.has(compareCAS)
@@ -140,7 +140,7 @@ func (s *session) store(r *request, k engine.Key) {
 		s.tally(setCommands)
 		attrs := engine.Attrs{Deadline: s.deadline(r.exptime), Flags: r.flags, CAS: r.newCAS}
 		if plainSet {
-			o = s.written(s.tx.Set(k, r.value, attrs))
+			o = s.written(s.tx.SetDrafted(k, r.draft, r.value, attrs))
 		} else {
 			o = s.storeIf(r, k, attrs)
 		}
@@ -171,7 +171,7 @@ func (s *session) storeIf(r *request, k engine.Key, attrs engine.Attrs) outcome 
 	case r.mode == modeAdd && taken, r.mode == modeReplace && !found:
 		return outcome{status: statusNotStored}
 	}
-	return s.written(s.tx.Set(k, r.value, attrs))
+	return s.written(s.tx.SetDrafted(k, r.draft, r.value, attrs))
 }
 
 // compare decides a compare-and-swap. If r asks for it, a token that is too old

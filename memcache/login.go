@@ -59,7 +59,7 @@ func (s *session) isTextLogin(r *request) bool {
 	if r.op != opStore || r.dialect != dialectText || r.mode != modeSet || r.has(compareCAS) {
 		return false
 	}
-	return s.user == nil || s.watchForLogin && s.isTrustedLogin(r)
+	return s.user == nil || s.watchForLogin && r.draft == nil && s.isTrustedLogin(r)
 }
 
 // isTrustedLogin tells a login from an ordinary set on a connection that needs

@@ -109,16 +109,16 @@ func parseBinary(in []byte, r *request, lim limits) int {
 	keyStart := headerSize + extrasLength
 	valueStart := keyStart + keyLength
 	size := valueStart
-	if valueLength > int64(lim.value) {
-		r.problem, r.discard = errTooLarge, valueLength
+	if rest := valueLength - int64(lim.drafted); valueLength > int64(lim.value) {
+		r.problem, r.discard = errTooLarge, rest
 	} else {
-		size += int(valueLength)
+		size += int(rest)
 	}
-	if size > len(in) {
-		return size
+	if valueStart > len(in) {
+		return valueStart
 	}
 	r.op, r.mode, r.options = command.op, command.mode, command.options
-	r.key, r.value = in[keyStart:valueStart], in[valueStart:size]
+	r.key, r.value = in[keyStart:valueStart], in[valueStart:min(size, len(in))]
 	if r.op == opStats {
 		r.args = r.key
 	}

@@ -179,17 +179,15 @@ func parseStore(in []byte, lineSize int, args []byte, r *request, mode storeMode
 // the request ends. An oversized block is discarded as it arrives.
 func parseBlock(in []byte, start, length int, r *request, lim limits) int {
 	if length > lim.value {
-		r.problem, r.discard = errTooLarge, int64(length+len(crlf))
+		r.problem, r.discard = errTooLarge, int64(length-lim.drafted+len(crlf))
 		return start
 	}
-	end := start + length + len(crlf)
-	if end <= len(in) {
-		r.value = in[start : start+length]
-		if string(in[start+length:end]) != crlf {
-			r.reject(errBadChunk)
-		}
+	end := start + length - lim.drafted
+	r.value = in[start:min(end, len(in))]
+	if end+len(crlf) <= len(in) && string(in[end:end+len(crlf)]) != crlf {
+		r.reject(errBadChunk)
 	}
-	return end
+	return end + len(crlf)
 }
 
 // parseDelete parses "<key> [0] [noreply]". The 0 is a hold time that old

@@ -25,6 +25,7 @@ const (
 type parser struct {
 	scanned int32 // the pending line has no newline before this offset
 	need    int32 // the pending request is known to be this long
+	valueAt int32 // where its value starts, if that may be drafted
 	list    keyList
 	framing framing
 }
@@ -39,6 +40,7 @@ type keyList struct {
 // limits are the sizes that a connection may send at present.
 type limits struct {
 	value, keyList int
+	drafted        int // bytes of the value that have been cut out of the input
 }
 
 // keyBuffer holds a key decoded from base64. Decoding in place would spoil
@@ -46,7 +48,7 @@ type limits struct {
 type keyBuffer [maxKeyLength * 3 / 4]byte
 
 // next parses the request at the start of in, which must not be empty, into r.
-// It reports false if the request is incomplete.
+// It reports false if the request is incomplete, and r then has what is known of it.
 func (p *parser) next(in []byte, r *request, decoded *keyBuffer, lim limits) bool {
 	if len(in) < int(p.need) {
 		return false
@@ -69,12 +71,22 @@ func (p *parser) next(in []byte, r *request, decoded *keyBuffer, lim limits) boo
 		return p.next(in, r, decoded, lim)
 	}
 	if size > len(in) {
-		p.need = int32(size)
+		if p.need = int32(size); r.op == opStore && r.value != nil && r.mode != modeAppend && r.mode != modePrepend {
+			p.valueAt = int32(len(in) - len(r.value))
+		}
 		return false
 	}
-	p.scanned, p.need = 0, 0
+	p.scanned, p.need, p.valueAt = 0, 0, 0
 	r.raw = in[:size]
 	return true
+}
+
+// valueLength is the length of the value at valueAt.
+func (p *parser) valueLength() int {
+	if p.framing == framingLines {
+		return int(p.need-p.valueAt) - len(crlf)
+	}
+	return int(p.need - p.valueAt)
 }
 
 // rewind puts the parser back to where it was before it produced r.

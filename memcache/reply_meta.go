@@ -170,7 +170,7 @@ func (s *session) metaStored(r *request, o *outcome) {
 		s.fail(r, o.status)
 		return
 	case o.status != statusOK:
-		size = uint64(len(r.value))
+		size = uint64(r.valueLength())
 	case r.has(quiet):
 		return
 	default:

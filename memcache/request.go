@@ -1,5 +1,7 @@
 package memcache
 
+import "github.com/tandemcache/tandem/store/engine"
+
 // A dialect is one of the three protocols. It decides how a request is parsed
 // and its reply is spelled, never what the request does.
 type dialect uint8
@@ -94,7 +96,8 @@ type request struct {
 
 	raw   []byte // all the input that the request consumes
 	key   []byte
-	value []byte
+	value []byte // without what is in draft
+	draft *engine.Draft
 	args  []byte // meta flags, or the arguments of a command without a key
 
 	exptime, vivifyTTL, recacheTTL int64  // as sent: see deadline
@@ -103,6 +106,8 @@ type request struct {
 }
 
 func (r *request) has(o options) bool { return r.options&o != 0 }
+
+func (r *request) valueLength() int { return r.draft.Len() + len(r.value) }
 
 // reject turns r into a request that only answers with problem.
 func (r *request) reject(problem status) {

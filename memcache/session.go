@@ -57,8 +57,19 @@ func (s *session) Serve(in []byte) int {
 	if mid := len(rest) > 0 || s.discard > 0; mid != s.midRequest.Load() {
 		s.midRequest.Store(mid)
 	}
+	if s.parser.valueAt > 0 {
+		s.draftValue(rest)
+	}
 	s.conn.Expect(int(s.parser.need))
 	return len(in) - len(rest)
+}
+
+// draftValue has the value of an unfinished request received into the store.
+func (s *session) draftValue(request []byte) {
+	p := &s.parser
+	if arrived := request[p.valueAt:]; s.window == nil && s.conn.WorthDrafting(p.valueLength(), len(arrived)) {
+		p.need -= int32(s.conn.StartDraft(p.valueLength(), arrived, len(arrived)).Len())
+	}
 }
 
 // Close implements wire.Handler. A session holds nothing to give back.
@@ -92,6 +103,10 @@ func (s *session) parseBatch(in []byte) []request {
 	if s.user == nil {
 		size, lim = 1, limits{value: maxLogin, keyList: maxLine}
 	}
+	draft := s.conn.Draft()
+	if draft != nil {
+		size, lim.drafted = 1, draft.Len()
+	}
 	count, keyed := 0, 0
 	for count < size && len(in) > 0 {
 		r := &l.batch[count]
@@ -108,6 +123,7 @@ func (s *session) parseBatch(in []byte) []request {
 		in = in[len(r.raw):]
 	}
 	if keyed > 0 {
+		l.batch[0].draft = draft
 		s.tx.Prefetch(l.keys[:keyed])
 	}
 	return l.batch[:count]
@@ -148,6 +164,9 @@ func (s *session) runBatch(batch []request, in []byte) (rest []byte, more bool) 
 			s.parser.restart()
 			break
 		}
+	}
+	if used > 0 {
+		s.conn.EndDraft()
 	}
 	s.conn.Commands.Add(commands)
 	s.worker.Traffic[wire.Memcache].Commands.Add(commands)

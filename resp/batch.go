@@ -1,6 +1,9 @@
 package resp
 
-import "github.com/tandemcache/tandem/store/engine"
+import (
+	"github.com/tandemcache/tandem/internal/wire"
+	"github.com/tandemcache/tandem/store/engine"
+)
 
 // request is one command and its arguments. Unless it has been cloned, it
 // aliases the input and is valid only while the command runs.
@@ -9,7 +12,9 @@ type request struct {
 	command *command
 	args    [][]byte     // the name first
 	keys    []engine.Key // the declared keys, in the order of the declaration
-	size    int          // bytes on the wire
+	size    int          // bytes of input
+	// draft, unless nil, has the start of the value that the command stores.
+	draft *engine.Draft
 	// membersFetched is a hint from prefetchMembers to itself.
 	membersFetched bool
 }
@@ -61,6 +66,9 @@ func (c *conn) fill(b *batch, in []byte) error {
 		b.args = args
 		if size == 0 {
 			if b.count == 0 {
+				if err == nil && c.framer.expected >= wire.MinDrafted {
+					c.draftValue(in)
+				}
 				c.wire.Expect(c.framer.expected)
 				return err
 			}
@@ -70,11 +78,12 @@ func (c *conn) fill(b *batch, in []byte) error {
 			break
 		}
 		r := &b.requests[b.count]
-		r.args, r.size = args[start:len(args):len(args)], size
+		r.args, r.size, r.draft = args[start:len(args):len(args)], size, nil
 		b.keys = c.server.resolve(r, b.keys)
 		b.count++
 		in = in[size:]
 	}
+	b.requests[0].draft = c.wire.Draft()
 	if len(b.keys) > 0 {
 		c.tx.Prefetch(b.keys)
 	}

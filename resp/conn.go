@@ -91,7 +91,9 @@ func (c *conn) Serve(in []byte) (consumed int) {
 			case !c.dispatch(r):
 				return consumed
 			}
-			consumed += r.size
+			if consumed += r.size; r.draft != nil {
+				c.wire.EndDraft()
+			}
 		}
 	}
 	return consumed

@@ -57,7 +57,7 @@ func (c *conn) dispatch(r *request) bool {
 	}
 	flags := r.command.flags
 	if flags&grows != 0 {
-		if err := c.tx.MakeRoom(r.size); err != nil {
+		if err := c.tx.MakeRoom(r.size + r.draft.Len()); err != nil {
 			c.reject(r, err)
 			return true
 		}

@@ -91,7 +91,7 @@ func redact(r *request) [][]byte {
 				func(word string) bool { return strings.Contains(name, word) })
 		}
 	default:
-		return r.args
+		return r.wholeArgs()
 	}
 	args := slices.Clone(r.args)
 	for position := 1; position < len(args); position++ {

@@ -48,7 +48,7 @@ func (s *Server) setSlowMicros(micros int64) {
 func (c *conn) timingWeight(r *request, stats *commandStats) int {
 	calls := stats.calls.Load()
 	switch {
-	case r.command.flags&(fast|quick) == 0 || r.size > smallRequest || calls < firstCalls || c.server.timeAll.Load():
+	case r.command.flags&(fast|quick) == 0 || r.size+r.draft.Len() > smallRequest || calls < firstCalls || c.server.timeAll.Load():
 		return 1
 	case calls%timingStride == timingStride-1:
 		return timingStride

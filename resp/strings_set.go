@@ -115,7 +115,7 @@ func (c *conn) setWith(r *request, value []byte, o *setOptions) error {
 		c.null()
 	}
 	if err == nil && passes {
-		if err = c.store(k, value, deadline, o.given); err != nil {
+		if err = c.store(k, r.draft, value, deadline, o.given); err != nil {
 			c.w.Rewind(mark)
 		}
 	}
@@ -123,7 +123,7 @@ func (c *conn) setWith(r *request, value []byte, o *setOptions) error {
 }
 
 // store replaces whatever is at k with a string.
-func (c *conn) store(k engine.Key, value []byte, deadline engine.Time, options setOption) error {
+func (c *conn) store(k engine.Key, draft *engine.Draft, value []byte, deadline engine.Time, options setOption) error {
 	if deadline.Passed(c.tx.Now()) {
 		c.remove(k)
 		return nil
@@ -133,7 +133,7 @@ func (c *conn) store(k engine.Key, value []byte, deadline engine.Time, options s
 			deadline = old.Deadline()
 		}
 	}
-	if _, err := c.tx.Set(k, value, engine.Attrs{Deadline: deadline}); err != nil {
+	if _, err := c.tx.SetDrafted(k, draft, value, engine.Attrs{Deadline: deadline}); err != nil {
 		return err
 	}
 	c.notify(eventString, "set", k)
@@ -199,7 +199,7 @@ func (c *conn) storeAll(r *request, pairs [][]byte, o *setOptions) (stored bool,
 	}
 	c.eachKey(r, func(i int, k engine.Key) {
 		if err == nil {
-			err = c.store(k, pairs[2*i+1], deadline, o.given)
+			err = c.store(k, nil, pairs[2*i+1], deadline, o.given)
 		}
 	})
 	return true, err

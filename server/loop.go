@@ -37,6 +37,9 @@ type client struct {
 // plainClient is a client without TLS, and so a wire.Gatherer.
 type plainClient struct{ *client }
 
+func (c plainClient) ReadPieces(pieces [][]byte, due int) (int, error) {
+	return c.socket.ReadPieces(pieces, due)
+}
 func (c plainClient) WritePieces(pieces [][]byte) (int, error) { return c.socket.WritePieces(pieces) }
 
 func newEventLoop(hub *wire.Hub) (*eventLoop, error) {

@@ -197,7 +197,7 @@ func TestHalfClosedClientGetsEveryReply(t *testing.T) {
 func TestLargeValuesArriveWholeWhileTheyAreOverwritten(t *testing.T) {
 	rd := redisClient(t, start(t, server.Config{}), redis.Options{})
 	var clients sync.WaitGroup
-	for _, size := range []int{64 << 10, 100_000, 1_300_000} {
+	for _, size := range []int{64 << 10, 100_000, 1_300_000, 3 << 20} {
 		for client := range 3 {
 			clients.Go(func() {
 				key := strconv.Itoa(size)

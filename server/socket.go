@@ -16,6 +16,7 @@ type plainSocket struct {
 	readable bool
 	hungUp   bool   // the end of input is waiting, and no event will say so again
 	brief    bool   // the last read was of less than aheadSize
+	lowWater int32  // what wakeAt last asked for
 	ahead    []byte // input that was read ahead, in the loop's memory, for the next Read
 }
 
@@ -45,7 +46,39 @@ func (s *plainSocket) Read(p []byte) (int, error) {
 		return 0, wire.ErrWouldBlock
 	}
 	n, errno := receive(s.fd, p)
-	s.readable, s.brief = n == len(p), n < aheadSize
+	return s.received(n, len(p), errno)
+}
+
+// ReadPieces is only for the middle of a request, where nothing is read ahead.
+func (s *plainSocket) ReadPieces(pieces [][]byte, due int) (n int, err error) {
+	err = wire.ErrWouldBlock
+	if s.readable || s.hungUp {
+		room := 0
+		for _, piece := range pieces {
+			room += len(piece)
+		}
+		got, errno := withErrno(unix.Readv(s.fd, pieces))
+		n, err = s.received(got, room, errno)
+	}
+	s.wakeAt(max(due-n, 1))
+	return n, err
+}
+
+// wakeAt spares the loop an event for every few packets of a large value. It
+// never waits for more than the socket is sure to have room for.
+func (s *plainSocket) wakeAt(bytes int) {
+	if int32(bytes) == max(s.lowWater, 1) {
+		return
+	}
+	if s.lowWater = int32(bytes); bytes > 1 {
+		room, _ := unix.GetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_RCVBUF)
+		bytes = min(bytes, room/4+1)
+	}
+	_ = unix.SetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_RCVLOWAT, bytes)
+}
+
+func (s *plainSocket) received(n, room int, errno unix.Errno) (int, error) {
+	s.readable, s.brief = n == room, n < aheadSize
 	switch {
 	case errno == unix.EAGAIN:
 		return 0, wire.ErrWouldBlock
@@ -55,6 +88,11 @@ func (s *plainSocket) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	return n, nil
+}
+
+func withErrno(n int, err error) (int, unix.Errno) {
+	errno, _ := errors.AsType[unix.Errno](err)
+	return n, errno
 }
 
 func (s *plainSocket) Write(p []byte) (sent int, err error) {

@@ -2,19 +2,10 @@
 
 package server
 
-import (
-	"errors"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 func receive(fd int, p []byte) (int, unix.Errno) { return withErrno(unix.Read(fd, p)) }
 func send(fd int, p []byte) (int, unix.Errno)    { return withErrno(unix.Write(fd, p)) }
-
-func withErrno(n int, err error) (int, unix.Errno) {
-	errno, _ := errors.AsType[unix.Errno](err)
-	return n, errno
-}
 
 // hasUnsent is false here, where no event would say when that changes.
 func hasUnsent(int) bool { return false }

@@ -20,6 +20,7 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -281,4 +282,25 @@ func (s *step) await(rig *Rig, p *wire.Pipe) (got []byte, ok bool) {
 			return got, false
 		}
 	}
+}
+
+// Noise returns n seeded random bytes.
+func Noise(random *rand.Rand, n int) string {
+	noise := make([]byte, n)
+	for i := range noise {
+		noise[i] = byte(random.Uint32())
+	}
+	return string(noise)
+}
+
+// Trickle sends input in pieces of seeded sizes, and returns the output. The
+// first is small enough that a large value has to be drafted.
+func Trickle(p *wire.Pipe, random *rand.Rand, input string) string {
+	var output []byte
+	for n := 5000; input != ""; n = 1 + random.IntN(1<<random.IntN(19)) {
+		n = min(n, len(input))
+		p.Send([]byte(input[:n]))
+		input, output = input[n:], append(output, p.Receive()...)
+	}
+	return string(output)
 }

@@ -117,7 +117,7 @@ func (c *Conn) drop(reason DropReason) {
 func (c *Conn) Buffered() (input, output int64) { return c.unread.Load(), c.unsent.Load() }
 
 func (c *Conn) showBuffers() {
-	input, output := int64(c.in.len()), int64(0)
+	input, output := int64(c.in.len()+c.draft.Len()-c.draft.Missing()), int64(0)
 	if c.out != nil {
 		output = int64(c.out.bytes.len())
 	}

@@ -51,6 +51,8 @@ func (b *buffer) append(c *Conn, data []byte) {
 	}
 }
 
+func (b *buffer) truncate(n int) { b.end = b.start + n }
+
 func (b *buffer) consume(c *Conn, n int) {
 	if b.start += n; b.start == b.end && b.memory != nil {
 		deallocate(b.memory)

@@ -35,17 +35,19 @@ type Conn struct {
 
 	transport Transport
 	in        buffer
+	draft     *engine.Draft
 	out       *backlog // not nil while output is waiting
 	ticket    upstream.Ticket
 	expected  int32 // see Expect
 	wait      waiting
-	gathers   bool // the transport is a Gatherer
-	foresees  bool // the handler is a Foreseer
-	runnable  bool // the handler has more to do without more input
-	scheduled bool // a turn has been posted
-	draining  bool // input ends when what has arrived is read
-	ended     bool // no more input will come
-	closing   bool // no more requests will run
+	bulky     uint8 // turns left in which to expect a large value
+	gathers   bool  // the transport is a Gatherer
+	foresees  bool  // the handler is a Foreseer
+	runnable  bool  // the handler has more to do without more input
+	scheduled bool  // a turn has been posted
+	draining  bool  // input ends when what has arrived is read
+	ended     bool  // no more input will come
+	closing   bool  // no more requests will run
 	closed    bool
 	midReply  bool // see HoldPushes
 
@@ -207,11 +209,16 @@ func (c *Conn) close() {
 	c.killed.Store(true)
 	c.Worker.Hub.unregister(c)
 	c.transport.Close()
-	c.in.consume(c, c.in.len())
+	c.dropInput()
 	c.dropBacklog()
 	c.settle()
 	c.Handler.Close()
 	if notify := c.Worker.Hub.OnClose.Load(); notify != nil {
 		(*notify)(c)
 	}
+}
+
+func (c *Conn) dropInput() {
+	c.in.consume(c, c.in.len())
+	c.EndDraft()
 }

@@ -5,7 +5,7 @@ import "errors"
 // These bound how long one connection's backlog keeps the loop.
 const (
 	writesPerTurn = 4
-	maxLent       = 2 * flushSize
+	maxLent       = 4 * flushSize
 )
 
 // backlog is output that the client has yet to take.

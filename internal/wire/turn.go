@@ -89,23 +89,19 @@ func (c *Conn) work() bool {
 			}
 		}
 		consumed := 0
-		if c.runnable = true; !c.paused() {
-			c.runnable = false
-			if w := c.Worker; w.Hub.Gate != nil {
-				w.Tx.Tick() // a lease vouches only for requests that arrived before it was checked
-			}
-			c.expected = 0
-			consumed = c.Handler.Serve(in)
-			c.flush()
+		if c.runnable = c.draft.Missing() == 0; c.runnable && !c.paused() {
+			consumed = c.serve(in)
+			in = in[:len(in)-c.Worker.cut]
 		}
 		switch {
 		case c.closing:
-			c.in.consume(c, c.in.len())
+			c.dropInput()
 		case shared && consumed < len(in):
 			c.in.spare(c.roomFor(len(in) - consumed))
 			c.in.append(c, in[consumed:])
 		case shared:
 		default:
+			c.in.truncate(len(in))
 			c.in.consume(c, consumed)
 		}
 		if c.out != nil && c.drainBacklog() || c.runnable && !c.paused() {
@@ -113,6 +109,19 @@ func (c *Conn) work() bool {
 		}
 	}
 	return true
+}
+
+func (c *Conn) serve(in []byte) (consumed int) {
+	w := c.Worker
+	if w.Hub.Gate != nil {
+		w.Tx.Tick() // a lease vouches only for requests that arrived before it was checked
+	}
+	c.runnable, c.expected, w.cut = false, 0, 0
+	before := c.Commands.Load()
+	consumed = c.Handler.Serve(in)
+	c.noteServed(int(c.Commands.Load()-before), consumed)
+	c.flush()
+	return consumed
 }
 
 // roomFor returns how much to set aside for so much unconsumed input. A length
@@ -138,15 +147,23 @@ func (c *Conn) read() (in []byte, shared, ok bool) {
 	if w.in == nil {
 		w.in = make([]byte, readSize)
 	}
-	shared = rest <= smallRest
-	var room []byte
-	if shared {
-		room = w.in[rest:]
-	} else {
-		room = c.in.spare(max(c.roomFor(rest)-rest, minRead))
-		room = room[:min(len(room), 4*readSize)]
+	var n int
+	var err error
+	switch {
+	case c.draft.Missing() > 0:
+		n, err = c.readDraft()
+	case rest > smallRest:
+		room := c.in.spare(max(c.roomFor(rest)-rest, minRead))
+		n, err = c.transport.Read(room[:min(len(room), maxRead)])
+		c.in.extend(c, n)
+	default:
+		shared = true
+		room := w.in[rest:]
+		if c.bulky > 0 && (rest == 0 || c.draft != nil) {
+			room = room[:max(min(int(c.expected), MinDrafted)-rest, 0)+headSize]
+		}
+		n, err = c.transport.Read(room)
 	}
-	n, err := c.transport.Read(room)
 	switch {
 	case err == nil:
 	case errors.Is(err, ErrWouldBlock):
@@ -162,7 +179,6 @@ func (c *Conn) read() (in []byte, shared, ok bool) {
 	c.BytesRead.Add(uint64(n))
 	w.Traffic[c.Protocol].BytesRead.Add(uint64(n))
 	if !shared {
-		c.in.extend(c, n)
 		return c.in.bytes(), false, true
 	}
 	if rest > 0 {

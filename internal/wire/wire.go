@@ -40,7 +40,7 @@ type Handler interface {
 	// Conn.Continue allows, and returns how many bytes it has finished with.
 	// The next call gets the rest again, with whatever has arrived since, but
 	// perhaps at another address. in may be empty after Yield or a resumption.
-	// Serve must leave the worker's Tx unlocked.
+	// It may write to in. Serve must leave the worker's Tx unlocked.
 	Serve(in []byte) (consumed int)
 	// Close is called once, when the connection has gone.
 	Close()
@@ -62,8 +62,11 @@ type Transport interface {
 	Close()
 }
 
-// Gatherer is a Transport that can send scattered bytes at no extra cost.
+// Gatherer is a Transport that can move scattered bytes at no extra cost.
 type Gatherer interface {
+	// ReadPieces is Read, for several buffers that are filled in order. The
+	// connection has no use for a turn until due bytes have come, these included.
+	ReadPieces(pieces [][]byte, due int) (int, error)
 	// WritePieces sends some of the bytes, or else returns an error.
 	WritePieces(pieces [][]byte) (int, error)
 }

@@ -8,6 +8,8 @@ import (
 
 const (
 	readSize = 256 << 10
+	// maxRead bounds one read into the memory of a large request.
+	maxRead = 4 * readSize
 	// flushSize is how much output ends a turn.
 	flushSize = 256 << 10
 	// stepsPerTurn bounds the requests that one connection runs while others wait.
@@ -35,6 +37,7 @@ type Worker struct {
 
 	conn       *Conn
 	steps      int
+	cut        int // bytes of input that Serve has moved to a draft
 	references []reference
 	in         []byte
 	pieces     [][]byte

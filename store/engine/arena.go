@@ -29,7 +29,7 @@ func (a address) page() pageID   { return pageID(a >> pageBits) }
 
 // page describes one page of the arena, from the Go heap.
 type page struct {
-	owner atomic.Pointer[space] // nil while free
+	owner atomic.Pointer[space] // nil while free, or in a Draft
 	// waste is the share of a sealed log page that is dead, scaled to pageSize.
 	// It is the only field that the compactor reads without the shard's lock.
 	waste atomic.Int32

@@ -170,15 +170,20 @@ func (c *checker) checkIndex(sp *space) (entries int64) {
 
 func (c *checker) checkPool(heap int64) {
 	p := &c.tx.e.pool
-	var inUse int64
+	var inUse, drafted int64
 	for id := pageID(1); id < pageID(p.arena.pageCount.Load()); id++ {
 		sp := p.arena.page(id).owner.Load()
-		c.require((sp == nil) == (p.warm.has(id) != p.cold.has(id)), "page is both free and in use, or neither", int64(id))
+		warm, cold := p.warm.has(id), p.cold.has(id)
+		c.require(!(warm && cold) && (sp == nil || !warm && !cold), "page is free twice, or free and in use", int64(id))
+		if sp == nil && !warm && !cold {
+			drafted++
+		}
 		if sp != nil {
 			c.require(c.reached[id] || sp.flushed.Load() && uint32(id) < p.flushedUpTo.Load(), "page has leaked", int64(id))
 			inUse += pageSize
 		}
 	}
+	c.equal("pages of drafts", int64(p.drafted), drafted)
 	c.equal("heap", p.heap.Load(), heap)
 	c.equal("used memory", p.used.Load(), inUse+heap)
 	for q := range queues {

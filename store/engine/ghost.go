@@ -23,6 +23,8 @@ const (
 	ghostWordSize = 8
 	sparseShare   = 16
 	eachGhost     = 0x0001000100010001
+	// chanceReturns is how many fingerprints may match by chance in a small sample.
+	chanceReturns = 8
 	// cheapGhostItem is the item size from which a full ghost costs under 0.5%.
 	cheapGhostItem = 1 << 10
 )
@@ -73,10 +75,10 @@ func (tx *Tx) fitGhost(sh *shard, items, bytes int64) {
 	sparse := g.sparse || len(g.words) == 0
 	cheap := bytes >= items*cheapGhostItem || g.cheap && bytes >= items*cheapGhostItem/2
 	switch enough := 4 * ghostsPerWord * len(g.words); {
-	case cheap, g.sparse && g.returned > 8+g.added/50:
+	case cheap, g.sparse && g.returned > chanceReturns+g.added/50:
 		sparse = false
 	case g.cheap, g.added > enough:
-		sparse = g.returned <= g.added/200
+		sparse = g.returned <= chanceReturns+g.added/200
 		g.added, g.returned = 0, 0
 	}
 	want, have := int(items*eviction.GhostsPerKey/ghostsPerWord), len(g.words)

@@ -34,6 +34,7 @@ type pool struct {
 	arena   *arena
 	warm    pageSet // free, and resident
 	cold    pageSet // free, and not backed by memory
+	drafted int     // neither free nor owned: see Draft
 	split   []bool  // by chunk: huge pages are off because single pages were released
 	queues  [queues]struct{ head, tail pageID }
 	wheel   expiry.Wheel
@@ -45,7 +46,17 @@ type pool struct {
 func (p *pool) take(sp *space, q queue) pageID {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var id pageID
+	id := p.takeFree(q)
+	p.arena.page(id).owner.Store(sp)
+	p.grow(pageSize)
+	if q != unqueued {
+		p.enqueue(id)
+		p.queued[q].Add(pageSize)
+	}
+	return id
+}
+
+func (p *pool) takeFree(q queue) (id pageID) {
 	if p.warm.count > 0 {
 		id = p.warm.takeLowest()
 	} else {
@@ -54,12 +65,6 @@ func (p *pool) take(sp *space, q queue) pageID {
 	pg := p.arena.page(id)
 	pg.next, pg.queue = 0, q
 	pg.fresh, pg.used, pg.garbage, pg.carried, pg.due = false, 0, 0, 0, Never
-	pg.owner.Store(sp)
-	p.grow(pageSize)
-	if q != unqueued {
-		p.enqueue(id)
-		p.queued[q].Add(pageSize)
-	}
 	return id
 }
 

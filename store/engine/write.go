@@ -5,8 +5,11 @@ package engine
 //
 // Set does not refuse a write for lack of memory, so that a command cannot fail
 // half way. Call MakeRoom before locking.
-func (tx *Tx) Set(k Key, value []byte, a Attrs) (Item, error) {
-	if err := tx.CheckWrite(k, len(value)); err != nil {
+func (tx *Tx) Set(k Key, value []byte, a Attrs) (Item, error) { return tx.SetDrafted(k, nil, value, a) }
+
+// SetDrafted is Set for a value whose start is in a full draft, unless d is nil.
+func (tx *Tx) SetDrafted(k Key, d *Draft, value []byte, a Attrs) (Item, error) {
+	if err := tx.CheckWrite(k, d.Len()+len(value)); err != nil {
 		return Item{}, err
 	}
 	prefetchTotals(tx.space(k))
@@ -23,6 +26,11 @@ func (tx *Tx) Set(k Key, value []byte, a Attrs) (Item, error) {
 	}
 	it := old
 	switch {
+	case d != nil:
+		sp := tx.spaceFor(k)
+		it = tx.place(sp, queueFor(old), k.Name, body{length: d.length + len(value), tail: len(value), chain: tx.adopt(sp, d)}, &a)
+		it.writeAt(d.length, value)
+		tx.install(k, old, it)
 	case exists && !old.r.isLong() && old.Len() == len(value) && old.r.canHold(&a, tx.epoch):
 		copy(it.Value(), value)
 		tx.overwriteAttrs(it, &a)
