@@ -3,6 +3,7 @@ package resp
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -147,6 +148,28 @@ func TestStoppedScriptsLeaveNoWrites(t *testing.T) {
 				t.Errorf("a subscriber heard %q", heard)
 			}
 		})
+	}
+}
+
+func TestALongScriptIsCompiledOffTheLoop(t *testing.T) {
+	rig := transcript.NewRig(t)
+	c := dial(t, rig, newTestServer(t, rig, auth.Config{}))
+	long := func(code string) string { return code + strings.Repeat(" ", maxSourceOnLoop) }
+	digest := script.Sum([]byte(long("return 8")))
+	for i, step := range [][2]string{
+		{requestOf("EVAL", long("return redis.call('incr',KEYS[1])"), "1", "k"), ":1\r\n"},
+		{requestOf("SCRIPT", "LOAD", long("return 8")), bulkOf(string(digest[:]))},
+		{requestOf("EVAL", long("return +"), "0"), "-ERR Error compiling script"},
+	} {
+		c.Send([]byte(step[0]))
+		if got := c.await(rig); !strings.HasPrefix(got, step[1]) {
+			t.Errorf("got %q, want %q", got, step[1])
+		}
+		c.expectInfo("scripts_restarted:" + strconv.Itoa(i+1))
+	}
+	c.Send(encode("EVALSHA " + string(digest[:]) + " 0"))
+	if got := c.await(rig); got != ":8\r\n" {
+		t.Errorf("the loaded script returned %q", got)
 	}
 }
 

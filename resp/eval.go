@@ -145,6 +145,9 @@ func (c *conn) eval(r *request) error {
 	if err := checkKeyCount(r); err != nil {
 		return err
 	}
+	if c.mustCompileOffLoop(r.args[1]) {
+		return c.moveOffLoop(r)
+	}
 	s, err := c.server.scripts.cache.Evaluate(r.args[1])
 	if err != nil {
 		return c.server.countScriptRefusal(err)
@@ -160,8 +163,10 @@ func (c *conn) evalSHA(r *request) error {
 	if err := checkKeyCount(r); err != nil {
 		return err
 	}
-	s := c.server.scripts.cache.Get(digest)
-	if s == nil {
+	s, tooLong := c.server.scripts.cache.GetWithin(digest, c.compileLimit())
+	if tooLong {
+		return c.moveOffLoop(r)
+	} else if s == nil {
 		return errNoScript
 	}
 	return c.runScript(r, s)
@@ -214,6 +219,9 @@ func (c *conn) runScript(r *request, s *script.Script) error {
 }
 
 func (c *conn) scriptLoad(r *request) error {
+	if c.mustCompileOffLoop(r.args[2]) {
+		return c.moveOffLoop(r)
+	}
 	s, err := c.server.scripts.cache.Load(r.args[2])
 	if err != nil {
 		return c.server.countScriptRefusal(err)

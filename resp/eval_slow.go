@@ -7,12 +7,17 @@ import (
 
 	"github.com/tidwall/redcon"
 
+	"github.com/tandemcache/tandem/internal/script"
 	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/store/engine"
 )
 
-// maxTimeOnLoop is how long a script may keep an event loop from its other clients.
-const maxTimeOnLoop = 50 * time.Millisecond
+const (
+	// maxTimeOnLoop is how long a script may keep an event loop from its other clients.
+	maxTimeOnLoop = 50 * time.Millisecond
+	// maxSourceOnLoop compiles within that time, whatever is in it.
+	maxSourceOnLoop = 32 << 10
+)
 
 const errBusy = replyError("BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.")
 
@@ -95,6 +100,22 @@ func (c *conn) lockForScript(shards engine.ShardSet) {
 		c.slow.shards.Store(uint64(shards))
 	}
 	c.tx.LockShards(shards)
+}
+
+// compileLimit is the longest source that c may compile where it is.
+func (c *conn) compileLimit() int {
+	if c.nested || c.slow != nil {
+		return script.MaxSource
+	}
+	return maxSourceOnLoop
+}
+
+func (c *conn) mustCompileOffLoop(source []byte) bool {
+	if len(source) <= c.compileLimit() || len(source) > script.MaxSource {
+		return false
+	}
+	compiled, _ := c.server.scripts.cache.GetWithin(script.Sum(source), 0)
+	return compiled == nil
 }
 
 // moveOffLoop has a stand-in for c send r again, on a loop that serves nobody

@@ -75,28 +75,36 @@ func (c *Cache) Close() {
 
 // Get returns the script with this digest, or nil.
 func (c *Cache) Get(digest Digest) *Script {
+	s, _ := c.GetWithin(digest, MaxSource)
+	return s
+}
+
+// GetWithin is Get, unless it would have to compile a source of more than so many bytes.
+func (c *Cache) GetWithin(digest Digest, bytes int) (s *Script, tooLong bool) {
 	c.mu.RLock()
 	src, now := c.sources[digest], c.added
 	c.mu.RUnlock()
 	if src == nil {
-		return nil
+		return nil, false
 	}
 	if src.used.Load() != now {
 		src.used.Store(now)
 	}
 	recent := &c.recent[src.key%uint64(len(c.recent))]
 	if s := recent.Load(); s != nil && s.Digest == digest {
-		return s
+		return s, false
 	}
 	s, ok := c.compiled.Get(src.key)
-	if !ok {
+	if !ok && len(src.text) > bytes {
+		return nil, true
+	} else if !ok {
 		s, _ = Compile(src.text) // it compiled before
 		c.keepCompiled(src, s)
 	}
 	if s.size <= maxRecentBytes {
 		recent.Store(s)
 	}
-	return s
+	return s, false
 }
 
 func (c *Cache) keepCompiled(src *source, s *Script) {

@@ -102,7 +102,8 @@ func TestHostileSourceIsRefused(t *testing.T) {
 		"return 1" + strings.Repeat("+1", 50_000):                      "syntax levels",
 		strings.Repeat("do ", 50_000) + strings.Repeat("end ", 50_000): "syntax levels",
 		"return {" + constants.String() + "}":                          "too many constants",
-		"return {" + strings.Repeat("function() end,", 10_000) + "}":   "too many constants, functions",
+		"return {" + strings.Repeat("function() end,", 10_000) + "}":   "too many constants, expressions, functions",
+		"local a " + strings.Repeat("a=a..a ", 100_000):                "too many constants, expressions",
 	} {
 		if _, err := Compile(source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40s: got %v", source, err)

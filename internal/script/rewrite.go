@@ -29,6 +29,8 @@ const (
 	maxWork      = 200_000_000
 	functionWork = 50_000
 	nestingWork  = 10
+	// nodeWork bounds its memory too, which is some 300 bytes a node.
+	nodeWork = 1000
 )
 
 // A rewriter routes growth and stores through metered functions, and steers
@@ -59,12 +61,12 @@ func (r *rewriter) fail(at ast.PositionHolder, message string) {
 
 // enter reports whether to go on into node. If so, the caller lowers depth afterwards.
 func (r *rewriter) enter(node ast.PositionHolder) bool {
-	r.work += r.depth * nestingWork
+	r.work += nodeWork + r.depth*nestingWork
 	switch {
 	case r.depth >= maxNesting:
 		r.fail(node, "chunk has too many syntax levels")
 	case r.work > maxWork:
-		r.fail(node, "chunk has too many constants, functions or levels")
+		r.fail(node, "chunk has too many constants, expressions, functions or levels")
 	}
 	if r.err != nil {
 		return false
