@@ -124,6 +124,21 @@ func (r *rig) awaitSeal(source *node) (sealed slot.Slot) {
 	return sealed
 }
 
+func TestAHeldSlotMakesRequestsWaitAndScriptsTryAgain(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(1, 0)
+		r.fill()
+		source, c := r.nodes[0], r.nodes[0].dial()
+		r.must(r.prepare().start())
+		sealed, key := r.awaitSeal(source), ""
+		for i := 0; key == "" || slot.Of([]byte(key)) != sealed; i++ {
+			key = fmt.Sprint(i)
+		}
+		c.expect("EVAL return(redis.call('get','"+key+"')) 0", "-TRYAGAIN...")
+		c.expect("GET "+key, fmt.Sprintf("-MOVED %d n2:6380", sealed))
+	})
+}
+
 func TestADeathInMidMove(t *testing.T) {
 	for _, victim := range []string{"source", "target", "leader"} {
 		t.Run(victim, func(t *testing.T) {

@@ -47,7 +47,8 @@ type Sender struct {
 	queued, urgent, taken chan struct{}
 
 	mu       sync.Mutex // taken under shards' locks
-	queue    []byte
+	queue    snapshot.Queue
+	copied   int    // how much of it is from Copy, which paces itself
 	position uint64 // of the queue's start
 	mark     uint64
 	note     Note
@@ -78,6 +79,9 @@ func Send(ctx context.Context, e *engine.Engine, c *bus.Conn, slots *slot.Set) *
 func (s *Sender) Close() {
 	s.fail(nil)
 	s.tasks.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue.Reset()
 }
 
 func signal(c chan struct{}) {
@@ -98,14 +102,16 @@ func (s *Sender) Committed(tx *engine.Tx, changes []engine.Change) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before := len(s.queue)
-	if int64(before) > min(max(s.engine.Limit()/4, minBacklog), maxBacklog) {
+	before := s.queue.Len()
+	if int64(before-s.copied) > min(max(s.engine.Limit()/4, minBacklog), maxBacklog) {
 		s.fail(ErrBehind) // under the lock, so no later mark can pass for complete
+	}
+	if s.ctx.Err() != nil {
 		return
 	}
-	if s.queue = snapshot.AppendChanges(s.queue, tx, changes); before == 0 {
+	if s.queue.AddChanges(tx, changes); before == 0 {
 		signal(s.queued)
-	} else if before < frameTarget && len(s.queue) >= frameTarget {
+	} else if before < frameTarget && s.queue.Len() >= frameTarget {
 		signal(s.urgent)
 	}
 }
@@ -134,8 +140,10 @@ func (s *Sender) Copy() error {
 	walker := snapshot.Walker{Tx: tx, Wants: s.wants, Visit: func(it engine.Item) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.queue = snapshot.AppendItem(s.queue, tx, it)
-		queued = len(s.queue)
+		before := s.queue.Len()
+		s.queue.AddItem(tx, it)
+		queued = s.queue.Len()
+		s.copied += queued - before
 	}}
 	defer signal(s.queued)
 	return walker.Walk(func() error {
@@ -159,8 +167,8 @@ func (s *Sender) hurry() {
 // Sync returns once the receiver has applied all that was queued before the call.
 func (s *Sender) Sync(ctx context.Context, note Note) error {
 	s.mu.Lock()
-	s.queue = snapshot.AppendState(s.queue, s.engine)
-	mark := s.position + uint64(len(s.queue))
+	s.queue.AddState(s.engine)
+	mark := s.position + uint64(s.queue.Len())
 	s.mark, s.note = mark, Note{max(s.note.Vouched, note.Vouched), max(s.note.Sealed, note.Sealed)}
 	s.mu.Unlock()
 	s.hurry()
@@ -185,11 +193,12 @@ func (s *Sender) Sync(ctx context.Context, note Note) error {
 func (s *Sender) Offsets() (queued, acked uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.position + uint64(len(s.queue)), s.acked
+	return s.position + uint64(s.queue.Len()), s.acked
 }
 
 func (s *Sender) write() error {
-	var header, records []byte
+	var header []byte
+	var taken snapshot.Queue
 	pause := time.NewTimer(gather)
 	for {
 		select {
@@ -197,19 +206,21 @@ func (s *Sender) write() error {
 		case <-s.ctx.Done():
 			return nil
 		}
-		if cap(records) > 8*frameTarget {
-			records = nil
-		}
 		s.mu.Lock()
-		records, s.queue = s.queue, records[:0]
+		taken, s.queue, s.copied = s.queue, taken, 0
 		header = header[:0]
 		for _, field := range [...]uint64{s.mark, s.note.Vouched, s.note.Sealed} {
 			header = binary.LittleEndian.AppendUint64(header, field)
 		}
-		s.position, s.mark, s.note = s.position+uint64(len(records)), 0, Note{}
+		s.position, s.mark, s.note = s.position+uint64(taken.Len()), 0, Note{}
 		s.mu.Unlock()
 		signal(s.taken)
-		if err := s.send(header, records); err != nil {
+		if err := taken.Drain(func(records []byte, last bool) error {
+			if last {
+				return s.send(header, records)
+			}
+			return s.send(make([]byte, headerSize), records)
+		}); err != nil {
 			return err
 		}
 		pause.Reset(gather)

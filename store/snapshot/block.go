@@ -67,14 +67,13 @@ func (b *blockWriter) writeHeader(name id.ID) error {
 	return b.write(binary.LittleEndian.AppendUint64(header, b.sums.next(header)))
 }
 
-// writeBlock fills in the first blockHeaderSize bytes of block, which the
-// caller left free, and writes it.
-func (b *blockWriter) writeBlock(block []byte) error {
-	payload := block[blockHeaderSize:]
-	binary.LittleEndian.PutUint32(block[0:], uint32(len(payload)))
-	binary.LittleEndian.PutUint32(block[4:], ^uint32(len(payload)))
-	binary.LittleEndian.PutUint64(block[8:], b.sums.next(payload))
-	return b.write(block)
+func (b *blockWriter) writeBlock(payload []byte) error {
+	header := binary.LittleEndian.AppendUint32(make([]byte, 0, blockHeaderSize), uint32(len(payload)))
+	header = binary.LittleEndian.AppendUint32(header, ^uint32(len(payload)))
+	if err := b.write(binary.LittleEndian.AppendUint64(header, b.sums.next(payload))); err != nil || len(payload) == 0 {
+		return err
+	}
+	return b.write(payload)
 }
 
 func (b *blockWriter) write(p []byte) error {

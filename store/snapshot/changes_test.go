@@ -11,10 +11,35 @@ import (
 	"github.com/tandemcache/tandem/store/engine"
 )
 
-type feed struct{ records []byte }
+type feed struct{ Queue }
 
-func (f *feed) Committed(tx *engine.Tx, changes []engine.Change) {
-	f.records = AppendChanges(f.records, tx, changes)
+func (f *feed) Committed(tx *engine.Tx, changes []engine.Change) { f.AddChanges(tx, changes) }
+
+func (f *feed) applyTo(t *testing.T, a *Applier) (longest int) {
+	t.Helper()
+	if err := f.Drain(func(records []byte, _ bool) error {
+		longest = max(longest, len(records))
+		return a.Apply(records)
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return longest
+}
+
+func TestAHugeCollectionIsEncodedOffItsLockAndInOrder(t *testing.T) {
+	source, replica := open(t, 64<<20), open(t, 64<<20)
+	source.in(0, func() { source.add("old", engine.KindList, 0, 200_000, engine.Never) })
+	var changes feed
+	defer source.Observe(&changes)()
+	source.in(0, func() { _, _ = source.tx.Move(source.key("old"), 0, source.key("new")) })
+	source.in(0, func() { source.add("new", engine.KindList, 200_000, 200_010, engine.Never) })
+	if encoded := len(changes.bytes); encoded > 1000 || changes.Len() < 1<<20 {
+		t.Errorf("%d bytes of %d were encoded under the lock", encoded, changes.Len())
+	}
+	if longest := changes.applyTo(t, NewApplier(replica.Engine, KeepTokens)); longest > 2*blockTarget {
+		t.Errorf("%d bytes were written at once", longest)
+	}
+	requireSame(t, replica.contents(), source.contents())
 }
 
 func TestChangesKeepACopyInStep(t *testing.T) {
@@ -31,10 +56,7 @@ func TestChangesKeepACopyInStep(t *testing.T) {
 						source.changeAtRandom(random)
 					}
 				})
-				if err := applier.Apply(changes.records); err != nil {
-					t.Fatal(err)
-				}
-				changes.records = changes.records[:0]
+				changes.applyTo(t, applier)
 				source.clock.Advance(time.Second)
 				replica.clock.Advance(time.Second)
 				requireSame(t, replica.contents(), source.contents())

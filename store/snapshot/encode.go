@@ -7,25 +7,12 @@ import (
 	"github.com/tandemcache/tandem/store/engine"
 )
 
-// AppendItem appends the records that store it, an item of the database that tx
-// has selected. Those of one item must reach an Applier with none between them.
-func AppendItem(dst []byte, tx *engine.Tx, it engine.Item) []byte {
-	r := describe(tx, it)
-	return r.appendValue(dst, it, skewOf(tx.Engine()))
-}
-
-// AppendDelete appends a record that removes a key.
-func AppendDelete(dst []byte, db int, key []byte) []byte {
-	r := record{op: opDelete, db: db, key: key}
-	return r.append(dst)
-}
-
-// AppendState appends the records of what e holds besides items: how far its
-// CAS tokens have got, and any delayed flush.
-func AppendState(dst []byte, e *engine.Engine) []byte {
+// AddState adds the records of what e holds besides items: how far its CAS
+// tokens have got, and any delayed flush.
+func (q *Queue) AddState(e *engine.Engine) {
 	ceiling := record{op: opCeiling, attrs: engine.Attrs{CAS: ceilingOf(e)}}
 	flush := record{op: opFlushAt, attrs: engine.Attrs{Deadline: skewOf(e).move(e.PendingFlush())}}
-	return flush.append(ceiling.append(dst))
+	q.bytes = flush.append(ceiling.append(q.bytes))
 }
 
 // ceilingOf stops where readers do, so that a store can read whatever it writes.
@@ -61,13 +48,13 @@ func (r *record) appendObject(dst []byte, patches iter.Seq[[]byte], s skew, afte
 	return r.append(dst)
 }
 
-// AppendChanges appends the records that repeat a transaction on a copy of the
+// AddChanges adds the records that repeat a transaction on a copy of the
 // store. Call it from [engine.Observer.Committed], with some or all of the
 // changes; it leaves any database selected.
 //
 // A key is sent once, as the transaction left it, however often it was written.
 // Only a collection that was changed in place is sent as patches.
-func AppendChanges(dst []byte, tx *engine.Tx, changes []engine.Change) []byte {
+func (q *Queue) AddChanges(tx *engine.Tx, changes []engine.Change) {
 	var first [1]outcome
 	outcomes := first[:0]
 	var index map[outcomeID]int // into outcomes; a single change needs none
@@ -83,10 +70,10 @@ func AppendChanges(dst []byte, tx *engine.Tx, changes []engine.Change) []byte {
 		switch c.Event {
 		case engine.Flushed:
 			r := record{op: opFlush, db: c.DB}
-			dst = r.append(dst)
+			q.bytes = r.append(q.bytes)
 		case engine.Swapped:
 			r := record{op: opSwap, db: c.DB, attrs: engine.Attrs{Flags: uint32(c.OtherDB)}}
-			dst = r.append(dst)
+			q.bytes = r.append(q.bytes)
 			origin[c.DB], origin[c.OtherDB] = origin[c.OtherDB], origin[c.DB]
 		case engine.Written, engine.Patched, engine.Touched, engine.Deleted, engine.Expired, engine.Evicted:
 			i, seen := index[outcomeID{origin[c.DB], string(c.Key.Name)}]
@@ -99,15 +86,14 @@ func AppendChanges(dst []byte, tx *engine.Tx, changes []engine.Change) []byte {
 			o := &outcomes[i]
 			o.replaced = o.replaced || c.Event != engine.Patched && c.Event != engine.Touched
 			if c.Event == engine.Patched && !o.replaced {
-				dst = appendPatch(dst, tx, c)
+				q.bytes = appendPatch(q.bytes, tx, c)
 			}
 		}
 	}
 	for _, o := range outcomes {
 		tx.Select(slices.Index(origin[:], o.origin))
-		dst = o.append(dst, tx)
+		q.addOutcome(tx, o)
 	}
-	return dst
 }
 
 func appendPatch(dst []byte, tx *engine.Tx, c engine.Change) []byte {
@@ -133,15 +119,16 @@ type outcome struct {
 	replaced bool // patches and attributes do not describe the change
 }
 
-func (o outcome) append(dst []byte, tx *engine.Tx) []byte {
-	it, found := tx.Peek(o.key)
-	switch {
+func (q *Queue) addOutcome(tx *engine.Tx, o outcome) {
+	switch it, found := tx.Peek(o.key); {
 	case !found:
-		return AppendDelete(dst, tx.DB(), o.key.Name)
+		r := record{op: opDelete, db: tx.DB(), key: o.key.Name}
+		q.bytes = r.append(q.bytes)
 	case o.replaced:
-		return AppendItem(dst, tx, it)
+		q.AddItem(tx, it)
+	default:
+		r := describe(tx, it)
+		r.op = opAttrs
+		q.bytes = r.append(q.bytes)
 	}
-	r := describe(tx, it)
-	r.op = opAttrs
-	return r.append(dst)
 }

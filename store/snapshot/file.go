@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"slices"
 
-	"github.com/tandemcache/tandem/store/collection"
 	"github.com/tandemcache/tandem/store/engine"
 	"github.com/tandemcache/tandem/store/id"
 )
@@ -30,68 +28,56 @@ func Write(w io.Writer, e *engine.Engine, o WriteOptions) (Written, error) {
 	if o.ID == (id.ID{}) {
 		o.ID = id.NewGenerator(id.RandomMachine()).Next()
 	}
-	s := saver{tx: e.NewTx(), out: blockWriter{w: w}, block: make([]byte, blockHeaderSize, blockTarget*3/2)}
-	s.err = s.out.writeHeader(o.ID)
-	for db := range engine.Databases {
-		s.tx.Select(db)
-		if (Walker{Tx: s.tx, Visit: s.save}).Walk(s.afterStep) != nil {
-			break
-		}
-	}
-	if s.err == nil && e.Closed() {
-		s.err = engine.ErrClosed // it was emptied under the scan
-	}
-	s.write(AppendState(s.block, e))
-	s.write(s.block[:blockHeaderSize])
-	return Written{ID: o.ID, Items: s.items, Bytes: s.out.written}, s.err
+	s := saver{tx: e.NewTx(), out: blockWriter{w: w}}
+	defer s.queue.Reset()
+	err := s.run(o.ID)
+	return Written{ID: o.ID, Items: s.items, Bytes: s.out.written}, err
 }
 
 type saver struct {
 	tx    *engine.Tx
 	out   blockWriter
-	err   error // the first; nothing is written after it
+	queue Queue
 	items int64
-	block []byte // being filled, after room for its header
-
-	// A large collection is frozen under its lock, and written after it.
-	frozen *collection.Frozen
-	owner  record
 }
 
-func (s *saver) save(it engine.Item) {
-	r := describe(s.tx, it)
-	if c, ok := it.Object().(*collection.Collection); ok {
-		r.key = slices.Clone(r.key)
-		s.frozen, s.owner = c.Freeze(), r
-	} else {
-		s.block = r.appendValue(s.block, it, skewOf(s.tx.Engine()))
+func (s *saver) run(name id.ID) error {
+	if err := s.out.writeHeader(name); err != nil {
+		return err
 	}
-	s.items++
+	walker := Walker{Tx: s.tx, Visit: func(it engine.Item) {
+		s.queue.AddItem(s.tx, it)
+		s.items++
+	}}
+	for db := range engine.Databases {
+		s.tx.Select(db)
+		if err := walker.Walk(s.writeIfFull); err != nil {
+			return err
+		}
+	}
+	if s.tx.Engine().Closed() {
+		return engine.ErrClosed // it was emptied under the scan
+	}
+	s.queue.AddState(s.tx.Engine())
+	if err := s.queue.Drain(s.write); err != nil {
+		return err
+	}
+	return s.out.writeBlock(nil)
 }
 
-func (s *saver) afterStep() error {
-	if s.frozen != nil {
-		s.block = s.owner.appendObject(s.block, s.frozen.Export, skewOf(s.tx.Engine()), s.writeIfFull)
-		s.frozen.Release()
-		s.frozen = nil
+func (s *saver) writeIfFull() error {
+	if s.queue.Len() < blockTarget {
+		return nil
 	}
-	s.block = s.writeIfFull(s.block)
-	return s.err
+	defer runtime.Gosched() // on one processor, requests would otherwise wait out a time slice
+	return s.queue.Drain(s.write)
 }
 
-func (s *saver) writeIfFull(block []byte) []byte {
-	if len(block) < blockTarget {
-		return block
+func (s *saver) write(records []byte, _ bool) error {
+	if len(records) == 0 {
+		return nil // an empty block ends the file
 	}
-	s.write(block)
-	runtime.Gosched() // on one processor, requests would otherwise wait out a time slice
-	return block[:blockHeaderSize]
-}
-
-func (s *saver) write(block []byte) {
-	if s.err == nil {
-		s.err = s.out.writeBlock(block)
-	}
+	return s.out.writeBlock(records)
 }
 
 // Loaded describes what Read did, whether or not it finished.

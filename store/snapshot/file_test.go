@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -167,21 +168,24 @@ func TestEveryFlippedOrMissingByteIsNoticed(t *testing.T) {
 	requireSame(t, f.contents(), want)
 }
 
-// blocks records each write, which is the header or one block.
-type blocks [][]byte
-
-func (b *blocks) Write(p []byte) (int, error) {
-	*b = append(*b, slices.Clone(p))
-	return len(p), nil
+// blocks cuts a file into its header and its blocks.
+func blocks(file []byte) [][]byte {
+	parts := [][]byte{file[:headerSize]}
+	for rest := file[headerSize:]; len(rest) > 0; {
+		size := blockHeaderSize + binary.LittleEndian.Uint32(rest)
+		parts, rest = append(parts, rest[:size]), rest[size:]
+	}
+	return parts
 }
 
 func TestALostBlockLeavesOnlyWholeItems(t *testing.T) {
 	source := varied(t)
 	want := source.contents()
-	var file blocks
-	if _, err := Write(&file, source.Engine, WriteOptions{}); err != nil {
+	var saved bytes.Buffer
+	if _, err := Write(&saved, source.Engine, WriteOptions{}); err != nil {
 		t.Fatal(err)
 	}
+	file := blocks(saved.Bytes())
 	for _, lost := range []int{1, len(file) / 2, len(file) - 4, len(file) - 3} {
 		f := open(t, 64<<20)
 		if _, err := f.load(slices.Concat(slices.Concat(file[:lost], file[lost+1:])...)); !errors.Is(err, ErrCorrupt) {

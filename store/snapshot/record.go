@@ -1,7 +1,7 @@
 // Package snapshot turns a store's contents into bytes and back.
 //
-// The unit is the record: an item, or a change to the keyspace. [AppendItem] and
-// [AppendChanges] make records and an [Applier] carries them out, which is all
+// The unit is the record: an item, or a change to the keyspace. A [Queue]
+// makes records and an [Applier] carries them out, which is all
 // that replication needs. [Write] and [Read] put them in a checksummed file, and
 // [AppendDump] and [ParseDump] in the payload of DUMP and RESTORE.
 // docs/snapshot-format.md specifies the bytes.
