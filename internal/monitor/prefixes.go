@@ -2,11 +2,11 @@ package monitor
 
 import (
 	"cmp"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/tandemcache/tandem/internal/background"
 	"github.com/tandemcache/tandem/internal/keyprefix"
 	"github.com/tandemcache/tandem/store/engine"
 )
@@ -83,7 +83,7 @@ func (s *prefixSurvey) sample(tx *engine.Tx, d engine.DatabaseStats, want int64)
 		groups[i].Items++
 		groups[i].Bytes += it.Size()
 	}
-	for ends := 0; whole && ends < 1 || !whole && ends < 2 && items < want; runtime.Gosched() {
+	for ends := 0; whole && ends < 1 || !whole && ends < 2 && items < want; background.Yield() {
 		if *cursor = tx.Scan(*cursor, surveyStep, visit); *cursor == 0 {
 			ends++
 		}

@@ -108,7 +108,7 @@ func Open(o Options) (*Engine, error) {
 		stop:      make(chan struct{}),
 	}
 	e.epoch = e.timeline.Now() - 1
-	e.pool.arena = e.arena
+	e.pool.arena, e.pool.ceiling, e.pool.runningLow = e.arena, &e.ceiling, make(chan struct{}, 1)
 	e.limit.Store(o.Limit)
 	e.SetPolicy(o.Policy)
 	// Close empties the mappings but leaves them in place, so that a caller
@@ -116,6 +116,7 @@ func Open(o Options) (*Engine, error) {
 	runtime.AddCleanup(e, (*mappings).unmap, e.arena.mappings())
 	if !o.Manual {
 		e.stopped.Go(e.maintainUntilClosed)
+		e.stopped.Go(e.prefaultUntilClosed)
 	}
 	return e, nil
 }
@@ -161,7 +162,7 @@ func (e *Engine) SetLimit(bytes int64) {
 	defer e.settings.Unlock()
 	e.limit.Store(min(max(bytes, 1), MaxLimit))
 	e.updateCeiling()
-	e.wakeMaintenance()
+	signal(e.wake)
 }
 
 // Policy returns the eviction policy.

@@ -49,7 +49,7 @@ func (tx *Tx) retireFlushed() {
 	}
 	tx.flushed = nil
 	tx.e.pool.noteFlush()
-	tx.e.wakeMaintenance()
+	signal(tx.e.wake)
 }
 
 // Swap exchanges the contents of two databases. All shards must be locked.

@@ -1,8 +1,9 @@
 package engine
 
 import (
-	"runtime"
 	"time"
+
+	"github.com/tandemcache/tandem/internal/background"
 )
 
 const (
@@ -16,9 +17,9 @@ const (
 	idleKeep   = 2 * pagesPerRegion
 )
 
-func (e *Engine) wakeMaintenance() {
+func signal(c chan struct{}) {
 	select {
-	case e.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
@@ -65,7 +66,7 @@ func (tx *Tx) maintain() {
 	repeat := func(step func() bool) {
 		for step() {
 			if time.Since(sliceStart) > maintenanceSlice {
-				runtime.Gosched()
+				background.Yield()
 				sliceStart = time.Now()
 			}
 		}

@@ -7,3 +7,4 @@ import "golang.org/x/sys/unix"
 const releaseAdvice = unix.MADV_FREE
 
 func allowHugePages([]byte, bool) {}
+func populate([]byte)             {}

@@ -11,3 +11,4 @@ func mapChunk() ([]byte, error)   { return make([]byte, chunkSize), nil }
 func unmapChunk([]byte)           {}
 func release([]byte)              {}
 func allowHugePages([]byte, bool) {}
+func populate([]byte)             {}

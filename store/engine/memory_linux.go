@@ -14,3 +14,6 @@ func allowHugePages(memory []byte, allow bool) {
 	}
 	_ = unix.Madvise(memory, advice)
 }
+
+// populate makes memory resident without changing it. Before Linux 5.14 it does nothing.
+func populate(memory []byte) { _ = unix.Madvise(memory, unix.MADV_POPULATE_WRITE) }

@@ -30,6 +30,9 @@ type pool struct {
 	// flushedUpTo is how many pages are yet to be searched for flushed spaces.
 	flushedUpTo atomic.Uint32
 
+	ceiling    *atomic.Int64 // the engine's
+	runningLow chan struct{} // asks for a prefault
+
 	mu      sync.Mutex
 	arena   *arena
 	warm    pageSet // free, and resident
@@ -61,6 +64,9 @@ func (p *pool) takeFree(q queue) (id pageID) {
 		id = p.warm.takeLowest()
 	} else {
 		id = p.takeCold()
+	}
+	if p.wantsPrefault() {
+		signal(p.runningLow)
 	}
 	pg := p.arena.page(id)
 	pg.next, pg.queue = 0, q

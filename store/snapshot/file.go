@@ -3,8 +3,8 @@ package snapshot
 import (
 	"fmt"
 	"io"
-	"runtime"
 
+	"github.com/tandemcache/tandem/internal/background"
 	"github.com/tandemcache/tandem/store/engine"
 	"github.com/tandemcache/tandem/store/id"
 )
@@ -69,7 +69,7 @@ func (s *saver) writeIfFull() error {
 	if s.queue.Len() < blockTarget {
 		return nil
 	}
-	defer runtime.Gosched() // on one processor, requests would otherwise wait out a time slice
+	defer background.Yield()
 	return s.queue.Drain(s.write)
 }
 

@@ -1,9 +1,9 @@
 package snapshot
 
 import (
-	"runtime"
 	"slices"
 
+	"github.com/tandemcache/tandem/internal/background"
 	"github.com/tandemcache/tandem/store/collection"
 	"github.com/tandemcache/tandem/store/engine"
 )
@@ -66,7 +66,7 @@ func (f frozenItem) write(write func(records []byte, last bool) error) (err erro
 		if err = write(parts, false); err != nil {
 			f.entries.Release() // which ends the export
 		}
-		runtime.Gosched() // on one processor, requests would otherwise wait out a time slice
+		background.Yield()
 		return parts[:0]
 	})
 	if err != nil {
