@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tandemcache/tandem/cluster/slot"
+	"github.com/tandemcache/tandem/internal/background"
 	"github.com/tandemcache/tandem/store/engine"
 )
 
@@ -51,5 +52,6 @@ func (n *Node) sweep(ctx context.Context, slots *slot.Set) {
 		return nil
 	}
 	for n.writing(ctx, step) == nil && cursor != 0 {
+		background.Yield()
 	}
 }

@@ -94,6 +94,9 @@ func (c *conn) keys(r *request) error {
 	return nil
 }
 
+// keptListing is the largest buffer that a loop keeps for listKeys.
+const keptListing = 256 << 10
+
 // listKeys replies with the matching keys among about o.count, gathered in steps.
 func (c *conn) listKeys(o scanOptions, withCursor bool) {
 	// Matching can cost the length of the pattern for each key.
@@ -105,17 +108,20 @@ func (c *conn) listKeys(o scanOptions, withCursor bool) {
 	found, charged := 0, 0
 	c.stepwise(func() bool {
 		count := min(step, o.count)
-		var piece []byte
+		piece := c.loop.listed[:0]
 		o.cursor = uint64(c.tx.Scan(engine.Cursor(o.cursor), count, func(it engine.Item) {
 			if o.matches(it.Key()) && (o.kind == nil || is(o.kind, it.Kind().String())) && c.server.lists(it.Key()) {
 				piece = redcon.AppendBulk(piece, it.Key())
 				found++
 			}
 		}))
-		if len(piece) > 0 {
-			pieces = append(pieces, piece)
+		if cap(piece) <= keptListing {
+			c.loop.listed = piece
 		}
 		if o.count -= count; o.count > 0 && o.cursor != 0 {
+			if len(piece) > 0 {
+				pieces = append(pieces, bytes.Clone(piece))
+			}
 			charged += len(piece)
 			c.wire.Charge(len(piece))
 			return false
@@ -127,7 +133,7 @@ func (c *conn) listKeys(o scanOptions, withCursor bool) {
 		c.array(found)
 		c.wire.Charge(-charged)
 		c.w.Out = slices.Grow(c.w.Out, charged+len(piece))
-		for _, piece := range pieces {
+		for _, piece := range append(pieces, piece) {
 			c.w.Out = append(c.w.Out, piece...)
 		}
 		return true

@@ -115,6 +115,7 @@ type loop struct {
 	stats   []commandStats // by command index
 	errors  errorCounts
 	scratch []byte // for any one handler to build a value in
+	listed  []byte // the keys of one step of listKeys
 	editor  collection.Editor
 
 	script           scriptRun

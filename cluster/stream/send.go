@@ -10,6 +10,7 @@ import (
 
 	"github.com/tandemcache/tandem/cluster/bus"
 	"github.com/tandemcache/tandem/cluster/slot"
+	"github.com/tandemcache/tandem/internal/background"
 	"github.com/tandemcache/tandem/store/engine"
 	"github.com/tandemcache/tandem/store/snapshot"
 )
@@ -155,6 +156,7 @@ func (s *Sender) Copy() error {
 			case <-s.ctx.Done():
 			}
 		}
+		background.Yield()
 		return context.Cause(s.ctx)
 	})
 }

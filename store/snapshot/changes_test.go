@@ -42,6 +42,18 @@ func TestAHugeCollectionIsEncodedOffItsLockAndInOrder(t *testing.T) {
 	requireSame(t, replica.contents(), source.contents())
 }
 
+func TestQueueingAnItemAllocatesNothing(t *testing.T) {
+	f := open(t, 8<<20)
+	var q Queue
+	f.in(0, func() {
+		f.set("k", "value", engine.Attrs{})
+		it, _ := f.tx.Peek(f.key("k"))
+		if allocations := testing.AllocsPerRun(100, func() { q.Reset(); q.AddItem(f.tx, it) }); allocations > 0 {
+			t.Errorf("%v allocations for each item", allocations)
+		}
+	})
+}
+
 func TestChangesKeepACopyInStep(t *testing.T) {
 	for seed := range uint64(20) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

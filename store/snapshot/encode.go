@@ -29,7 +29,7 @@ func describe(tx *engine.Tx, it engine.Item) record {
 // appendValue appends r with the value of it.
 func (r *record) appendValue(dst []byte, it engine.Item, s skew) []byte {
 	if object := it.Object(); object != nil {
-		return r.appendObject(dst, object.Export, s, nil)
+		return appendObject(dst, *r, object.Export, s, nil)
 	}
 	r.op = opItem
 	return it.AppendValue(r.appendHead(dst, it.Len()))
@@ -37,7 +37,7 @@ func (r *record) appendValue(dst []byte, it engine.Item, s skew) []byte {
 
 // appendObject appends the parts of a large collection, and then r. afterPart,
 // if not nil, may take the buffer away between them.
-func (r *record) appendObject(dst []byte, patches iter.Seq[[]byte], s skew, afterPart func([]byte) []byte) []byte {
+func appendObject(dst []byte, r record, patches iter.Seq[[]byte], s skew, afterPart func([]byte) []byte) []byte {
 	for patch := range patches {
 		part := record{op: opPart, attrs: engine.Attrs{Kind: r.attrs.Kind}, value: s.shift(r.attrs.Kind, patch)}
 		if dst = part.append(dst); afterPart != nil {

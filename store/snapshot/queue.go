@@ -59,7 +59,7 @@ func (q *Queue) Drain(write func(records []byte, last bool) error) error {
 }
 
 func (f frozenItem) write(write func(records []byte, last bool) error) (err error) {
-	rest := f.owner.appendObject(nil, f.entries.Export, f.skew, func(parts []byte) []byte {
+	rest := appendObject(nil, f.owner, f.entries.Export, f.skew, func(parts []byte) []byte {
 		if len(parts) < blockTarget || err != nil {
 			return parts
 		}
