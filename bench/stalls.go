@@ -109,9 +109,17 @@ func (s *session) measureStalls(srv *server, data dataset) ([]report.Line, error
 		return stalls.lines, stalls.err
 	}
 
-	deadline := time.Now().Add(filling*3/2 + time.Second)
-	data.Prefix, data.fill = "due", calls(fmt.Sprint("SET {key} {value} PXAT ", deadline.UnixMilli()), respOK)
-	if err := errors.Join(s.fill(srv, data), srv.await("DBSIZE", fmt.Sprint(":", data.Keys))); err != nil {
+	// The keys must all be in before they are due. On a busy machine that can take a second try.
+	var deadline time.Time
+	for margin := filling*3/2 + time.Second; !time.Now().Before(deadline); margin *= 2 {
+		deadline = time.Now().Add(margin)
+		data.Prefix, data.fill = "due", calls(fmt.Sprint("SET {key} {value} PXAT ", deadline.UnixMilli()), respOK)
+		delete(srv.holds, data.Prefix)
+		if err := s.fill(srv, data); err != nil {
+			return stalls.lines, err
+		}
+	}
+	if err := srv.await("DBSIZE", fmt.Sprint(":", data.Keys)); err != nil {
 		return stalls.lines, err
 	}
 	time.Sleep(time.Until(deadline))

@@ -174,7 +174,7 @@ func (c *checker) checkPool(heap int64) {
 	for id := pageID(1); id < pageID(p.arena.pageCount.Load()); id++ {
 		sp := p.arena.page(id).owner.Load()
 		warm, cold := p.warm.has(id), p.cold.has(id)
-		c.require(!(warm && cold) && (sp == nil || !warm && !cold), "page is free twice, or free and in use", int64(id))
+		c.require(!warm && !cold || warm != cold && sp == nil, "page is free twice, or free and in use", int64(id))
 		if sp == nil && !warm && !cold {
 			drafted++
 		}
