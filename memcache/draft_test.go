@@ -84,3 +84,14 @@ func TestADraftOutlastsWhatChangesMeanwhile(t *testing.T) {
 	c.Engine.SetLimit(1 << 20)
 	c.expect(rest+"get k\r\n", "SERVER_ERROR object too large for cache\r\nEND\r\n")
 }
+
+func TestAStoredValueIsThereEvenInATinyStore(t *testing.T) {
+	c, random := dial(t, Options{}), rand.New(rand.NewPCG(5, 6))
+	c.Engine.SetLimit(1 << 20)
+	c.Advance(time.Second)
+	for i := range 300 {
+		key, value := fmt.Sprint("k", i), strings.Repeat("v", 64<<10+random.IntN(192<<10))
+		c.expect(setRequest(key, value), "STORED\r\n")
+		c.expect("get "+key+"\r\n", valueReply(key, value))
+	}
+}

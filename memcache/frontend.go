@@ -71,7 +71,7 @@ type local struct {
 func New(hub *wire.Hub, authority *auth.Authority, options Options) *Frontend {
 	options.MaxItemSize = cmp.Or(options.MaxItemSize, DefaultMaxItemSize)
 	f := &Frontend{hub: hub, authority: authority, options: options, locals: make(map[*wire.Worker]*local)}
-	f.Idle.Candidates = f.conns
+	f.Idle.Hub, f.Idle.Candidates = hub, f.conns
 	return f
 }
 

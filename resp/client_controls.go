@@ -111,10 +111,10 @@ func (s *Server) mayWrite(r *request) bool {
 	var source *script.Script
 	switch r.command.name {
 	case "eval":
-		source, _ = s.scripts.cache.Evaluate(r.args[1])
+		source, _ = s.scripts.cache.Evaluate(r.args[1], compileIfShort)
 	case "evalsha":
 		digest, _ := script.ParseDigest(r.args[1])
-		source = s.scripts.cache.Get(digest)
+		source, _ = s.scripts.cache.Get(digest, compileIfShort)
 	default:
 		return r.command.flags&(writes|publishes) != 0
 	}

@@ -3,7 +3,6 @@ package resp
 import (
 	"bytes"
 	"fmt"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -153,19 +152,25 @@ func TestStoppedScriptsLeaveNoWrites(t *testing.T) {
 
 func TestALongScriptIsCompiledOffTheLoop(t *testing.T) {
 	rig := transcript.NewRig(t)
-	c := dial(t, rig, newTestServer(t, rig, auth.Config{}))
+	s := newTestServer(t, rig, auth.Config{})
+	c := dial(t, rig, s)
 	long := func(code string) string { return code + strings.Repeat(" ", maxSourceOnLoop) }
 	digest := script.Sum([]byte(long("return 8")))
-	for i, step := range [][2]string{
+	for _, step := range [][2]string{
 		{requestOf("EVAL", long("return redis.call('incr',KEYS[1])"), "1", "k"), ":1\r\n"},
 		{requestOf("SCRIPT", "LOAD", long("return 8")), bulkOf(string(digest[:]))},
 		{requestOf("EVAL", long("return +"), "0"), "-ERR Error compiling script"},
 	} {
+		s.scripts.compiling.Lock()
 		c.Send([]byte(step[0]))
+		dial(t, rig, s).expect("EVAL return(2) 0", ":2\r\n")
+		if early := c.Receive(); len(early) > 0 {
+			t.Errorf("it was compiled on the loop: %q", early)
+		}
+		s.scripts.compiling.Unlock()
 		if got := c.await(rig); !strings.HasPrefix(got, step[1]) {
 			t.Errorf("got %q, want %q", got, step[1])
 		}
-		c.expectInfo("scripts_restarted:" + strconv.Itoa(i+1))
 	}
 	c.Send(encode("EVALSHA " + string(digest[:]) + " 0"))
 	if got := c.await(rig); got != ":8\r\n" {
@@ -199,5 +204,41 @@ func TestTimeoutClosesOnlyIdleClients(t *testing.T) {
 	s.idle.Sweep()
 	if rig.Loop.Run(); !idle.Closed() || active.Closed() || subscriber.Closed() || waiter.Closed() {
 		t.Errorf("closed: idle %v, active %v, subscriber %v, waiter %v", idle.Closed(), active.Closed(), subscriber.Closed(), waiter.Closed())
+	}
+}
+
+func TestAClientThatIsLeavingGetsItsRepliesAndNothingElse(t *testing.T) {
+	rig := transcript.NewRig(t)
+	s := newTestServer(t, rig, auth.Config{})
+	other, value := dial(t, rig, s), strings.Repeat("v", 1000)
+	other.expect("SET k "+value, "+OK\r\n")
+	for last, reply := range map[string]string{"BLPOP list 0": "", "QUIT": "+OK\r\n"} {
+		c := dial(t, rig, s)
+		c.do("HELLO 3")
+		c.do("SUBSCRIBE news")
+		c.Window = 100
+		c.Send([]byte("GET k\r\n" + last + "\r\n"))
+		c.CloseWrite()
+		other.expect("PUBLISH news x", ":0\r\n")
+		other.expect("RPUSH list x", ":1\r\n")
+		var got []byte
+		for range 20 {
+			got = append(got, c.Receive()...)
+		}
+		if string(got) != bulkOf(value)+reply || !c.Closed() {
+			t.Errorf("before %s: got %d bytes, closed is %v", last, len(got), c.Closed())
+		}
+		other.expect("DEL list", ":1\r\n")
+	}
+}
+
+func TestASlowScriptWritesAsItsClient(t *testing.T) {
+	rig := transcript.NewRig(t)
+	c := dial(t, rig, newTestServer(t, rig, auth.Config{}))
+	c.do("HELLO 3")
+	c.expect("CLIENT TRACKING ON NOLOOP BCAST", "+OK\r\n")
+	c.Send(encode(`EVAL "while redis.call('info','stats'):find('scripts_restarted:0') do end redis.call('set',KEYS[1],1)" 1 k`))
+	if got := c.await(rig) + c.do("PING"); got != "_\r\n+PONG\r\n" {
+		t.Errorf("got %q", got)
 	}
 }

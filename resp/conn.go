@@ -47,8 +47,9 @@ type conn struct {
 	subscriptions           *subscriptions
 	tracker                 *tracker
 	undeclared              undeclaredKeys
-	stopWaiting             func()      // ends the last WAIT
-	slow                    *slowScript // set only in the stand-in that runs it
+	stopWaiting             func()       // ends the last WAIT
+	compiled                *compilation // for the request that is about to run again
+	slow                    *slowScript  // set only in the stand-in that runs it
 }
 
 func (c *conn) peer() auth.Peer { return auth.Peer{Addr: c.wire.Remote.Addr()} }

@@ -1,6 +1,7 @@
 package resp
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"sync"
@@ -77,6 +78,7 @@ type scripting struct {
 	mayDebug             atomic.Bool
 	stopped, restarted   atomic.Uint64
 
+	compiling  sync.Mutex // one long source at a time, which bounds their memory
 	slow       atomic.Pointer[slowScript]
 	background sync.WaitGroup
 	slowLoop   *wire.Loop // belongs to whoever has set slow
@@ -145,10 +147,7 @@ func (c *conn) eval(r *request) error {
 	if err := checkKeyCount(r); err != nil {
 		return err
 	}
-	if c.mustCompileOffLoop(r.args[1]) {
-		return c.moveOffLoop(r)
-	}
-	s, err := c.server.scripts.cache.Evaluate(r.args[1])
+	s, err := c.server.scripts.cache.Evaluate(r.args[1], c.compile)
 	if err != nil {
 		return c.server.countScriptRefusal(err)
 	}
@@ -163,11 +162,9 @@ func (c *conn) evalSHA(r *request) error {
 	if err := checkKeyCount(r); err != nil {
 		return err
 	}
-	s, tooLong := c.server.scripts.cache.GetWithin(digest, c.compileLimit())
-	if tooLong {
-		return c.moveOffLoop(r)
-	} else if s == nil {
-		return errNoScript
+	s, err := c.server.scripts.cache.Get(digest, c.compile)
+	if s == nil {
+		return cmp.Or(err, error(errNoScript))
 	}
 	return c.runScript(r, s)
 }
@@ -219,10 +216,7 @@ func (c *conn) runScript(r *request, s *script.Script) error {
 }
 
 func (c *conn) scriptLoad(r *request) error {
-	if c.mustCompileOffLoop(r.args[2]) {
-		return c.moveOffLoop(r)
-	}
-	s, err := c.server.scripts.cache.Load(r.args[2])
+	s, err := c.server.scripts.cache.Load(r.args[2], c.compile)
 	if err != nil {
 		return c.server.countScriptRefusal(err)
 	}

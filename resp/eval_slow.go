@@ -7,23 +7,19 @@ import (
 
 	"github.com/tidwall/redcon"
 
-	"github.com/tandemcache/tandem/internal/script"
 	"github.com/tandemcache/tandem/internal/wire"
 	"github.com/tandemcache/tandem/store/engine"
 )
 
-const (
-	// maxTimeOnLoop is how long a script may keep an event loop from its other clients.
-	maxTimeOnLoop = 50 * time.Millisecond
-	// maxSourceOnLoop compiles within that time, whatever is in it.
-	maxSourceOnLoop = 32 << 10
-)
+// maxTimeOnLoop is how long a script may keep an event loop from its other clients.
+const maxTimeOnLoop = 50 * time.Millisecond
 
 const errBusy = replyError("BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.")
 
 // slowScript is a script that runs on a goroutine of its own. There is at most
 // one. Requests that need its locks wait for it without holding up their loops.
 type slowScript struct {
+	client       uint64        // whose writes they are
 	shards       atomic.Uint64 // the engine.ShardSet that it holds
 	busy, killed atomic.Bool
 
@@ -98,30 +94,15 @@ func (c *conn) awaitSlowScript() bool {
 func (c *conn) lockForScript(shards engine.ShardSet) {
 	if c.slow != nil {
 		c.slow.shards.Store(uint64(shards))
+		c.tx.Origin.Client = c.slow.client
 	}
 	c.tx.LockShards(shards)
-}
-
-// compileLimit is the longest source that c may compile where it is.
-func (c *conn) compileLimit() int {
-	if c.nested || c.slow != nil {
-		return script.MaxSource
-	}
-	return maxSourceOnLoop
-}
-
-func (c *conn) mustCompileOffLoop(source []byte) bool {
-	if len(source) <= c.compileLimit() || len(source) > script.MaxSource {
-		return false
-	}
-	compiled, _ := c.server.scripts.cache.GetWithin(script.Sum(source), 0)
-	return compiled == nil
 }
 
 // moveOffLoop has a stand-in for c send r again, on a loop that serves nobody
 // else. It passes all of the dispatcher's checks anew.
 func (c *conn) moveOffLoop(r *request) error {
-	s, slow := c.server, new(slowScript)
+	s, slow := c.server, &slowScript{client: c.wire.ID}
 	slow.shards.Store(uint64(c.tx.Held()))
 	for !s.scripts.slow.CompareAndSwap(nil, slow) {
 		if c.awaitSlowScript() {

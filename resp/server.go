@@ -85,7 +85,7 @@ func New(hub *wire.Hub, authority *auth.Authority) *Server {
 	s.slowMicros.Store(10_000)
 	s.ShutdownAsked, s.rates.newer.at, s.rates.older.at = make(chan struct{}, 1), hub.Started, hub.Started
 	s.notifier.server, s.tracked = s, tracking.New(s.engine)
-	s.idle.Candidates = s.mayIdleOut
+	s.idle.Hub, s.idle.Candidates = hub, s.mayIdleOut
 	s.declareInfo()
 	s.declareSettings()
 	s.startScripting()

@@ -223,7 +223,7 @@ func (l *launch) serve(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	go pacer.Run(ctx, l.cache.Engine())
+	go pacer.Run(ctx, l.cache.Engine(), srv.Hub().TakePeakHeld)
 	l.announce("resp", srv.RESPAddrs())
 	l.announce("memcache", srv.MemcacheAddrs())
 	if l.flags.TLS.config != nil {

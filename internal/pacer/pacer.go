@@ -26,6 +26,9 @@ const (
 	negligible  = 1 << 20
 	basePercent = 40
 
+	// Clients may leave this much in buffers for the next ones.
+	minBuffers = 4 << 20
+
 	minPercent = 5
 	maxPercent = 100
 
@@ -71,17 +74,24 @@ type pacer struct {
 	percent int
 	waste   int64 // what the pacer has charged to the store
 	objects int64 // the store's own share of the heap at the last step
+	clients int64 // the most that they have held since their buffers were given back
 	peak    int64 // the most that has been since memory was last given back
 }
 
-// Run paces the collector until ctx is done.
-func Run(ctx context.Context, s Store) {
+// Run paces the collector until ctx is done. clientPeak returns the most that
+// clients have held since it was last called.
+func Run(ctx context.Context, s Store, clientPeak func() int64) {
 	p := pacer{store: s, percent: maxPercent}
 	defer debug.SetGCPercent(debug.SetGCPercent(p.percent))
 	runtime.GC() // so that clients reuse what start-up has left
 	// The first trim comes early, since a burst of large values can outrun it.
 	trimAt, trims := [...]float64{0.5, 0.98}, 0
-	for used := int64(0); ; {
+	for used, checked := int64(0), time.Now(); ; {
+		if time.Since(checked) >= time.Second {
+			if checked = time.Now(); p.clientsReceded(clientPeak()) {
+				releaseHeap()
+			}
+		}
 		was := used
 		used = s.ArenaResident() + s.HeapUsed()
 		switch share := float64(used) / float64(s.Limit()); {
@@ -114,10 +124,24 @@ func Run(ctx context.Context, s Store) {
 // before the store fills that room.
 func shrink(s Store) {
 	if s.HeapUsed()-s.HistoryUsed() < negligible { // otherwise step sees to the heap
-		runtime.GC() // pooled buffers outlast one collection
-		debug.FreeOSMemory()
+		releaseHeap()
 	}
 	unmapProgram()
+}
+
+func releaseHeap() {
+	runtime.GC() // pooled buffers outlast one collection
+	debug.FreeOSMemory()
+}
+
+// clientsReceded reports whether clients have left buffers behind that are worth
+// a collection. An idle server would otherwise keep them for minutes.
+func (p *pacer) clientsReceded(peak int64) bool {
+	if p.clients = max(p.clients, peak); p.clients-peak < minBuffers+p.objects/garbageShare {
+		return false
+	}
+	p.clients = peak
+	return true
 }
 
 // step updates the charge for waste and the percentage, and reports whether to

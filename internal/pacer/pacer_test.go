@@ -54,3 +54,15 @@ func TestTheRuntimeHasTheMetrics(t *testing.T) {
 		t.Errorf("readHeap() = %+v", heap)
 	}
 }
+
+func TestBuffersGoBackOnceClientsNoLongerNeedThem(t *testing.T) {
+	var p pacer
+	for second, step := range []struct {
+		peak    int64
+		release bool
+	}{{1, false}, {0, false}, {200, false}, {198, false}, {200, false}, {30, true}, {30, false}, {0, true}, {0, false}} {
+		if p.clientsReceded(step.peak*mib) != step.release {
+			t.Errorf("in second %d, release is not %v", second, step.release)
+		}
+	}
+}

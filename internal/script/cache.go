@@ -73,38 +73,36 @@ func (c *Cache) Close() {
 	}
 }
 
-// Get returns the script with this digest, or nil.
-func (c *Cache) Get(digest Digest) *Script {
-	s, _ := c.GetWithin(digest, MaxSource)
-	return s
-}
+// A Compiler is Compile, or something that has it done elsewhere.
+type Compiler func(source string) (*Script, error)
 
-// GetWithin is Get, unless it would have to compile a source of more than so many bytes.
-func (c *Cache) GetWithin(digest Digest, bytes int) (s *Script, tooLong bool) {
+// Get returns the script with this digest, or nil. It fails only if compile does.
+func (c *Cache) Get(digest Digest, compile Compiler) (*Script, error) {
 	c.mu.RLock()
 	src, now := c.sources[digest], c.added
 	c.mu.RUnlock()
 	if src == nil {
-		return nil, false
+		return nil, nil
 	}
 	if src.used.Load() != now {
 		src.used.Store(now)
 	}
 	recent := &c.recent[src.key%uint64(len(c.recent))]
 	if s := recent.Load(); s != nil && s.Digest == digest {
-		return s, false
+		return s, nil
 	}
 	s, ok := c.compiled.Get(src.key)
-	if !ok && len(src.text) > bytes {
-		return nil, true
-	} else if !ok {
-		s, _ = Compile(src.text) // it compiled before
+	if !ok {
+		var err error
+		if s, err = compile(src.text); err != nil {
+			return nil, err
+		}
 		c.keepCompiled(src, s)
 	}
 	if s.size <= maxRecentBytes {
 		recent.Store(s)
 	}
-	return s, false
+	return s, nil
 }
 
 func (c *Cache) keepCompiled(src *source, s *Script) {
@@ -121,11 +119,11 @@ func (c *Cache) Contains(digest Digest) bool {
 
 // Evaluate returns the script with this source, and remembers it until newer
 // ones push it out.
-func (c *Cache) Evaluate(text []byte) (*Script, error) {
-	if s := c.Get(Sum(text)); s != nil {
-		return s, nil
+func (c *Cache) Evaluate(text []byte, compile Compiler) (*Script, error) {
+	if s, err := c.Get(Sum(text), compile); s != nil || err != nil {
+		return s, err
 	}
-	s, err := c.add(string(text), false)
+	s, err := c.add(string(text), false, compile)
 	if errors.Is(err, ErrFull) {
 		err = nil // it can run all the same
 	}
@@ -133,15 +131,17 @@ func (c *Cache) Evaluate(text []byte) (*Script, error) {
 }
 
 // Load remembers the script until Flush.
-func (c *Cache) Load(text []byte) (*Script, error) { return c.add(string(text), true) }
+func (c *Cache) Load(text []byte, compile Compiler) (*Script, error) {
+	return c.add(string(text), true, compile)
+}
 
-func (c *Cache) add(text string, loaded bool) (*Script, error) {
-	s := c.Get(Sum([]byte(text)))
-	if s == nil {
-		var err error
-		if s, err = Compile(text); err != nil {
-			return nil, err
-		}
+func (c *Cache) add(text string, loaded bool, compile Compiler) (*Script, error) {
+	s, err := c.Get(Sum([]byte(text)), compile)
+	if s == nil && err == nil {
+		s, err = compile(text)
+	}
+	if err != nil {
+		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -16,13 +16,13 @@ func newTestCache(t *testing.T) *Cache {
 func TestLoadedScriptsLastUntilFlush(t *testing.T) {
 	c := newTestCache(t)
 	text := []byte("return 'loaded'")
-	for _, add := range []func([]byte) (*Script, error){c.Evaluate, c.Load} {
-		if _, err := add(text); err != nil {
+	for _, add := range []func([]byte, Compiler) (*Script, error){c.Evaluate, c.Load} {
+		if _, err := add(text, Compile); err != nil {
 			t.Fatal(err)
 		}
 	}
 	for i := range MaxEvaluated + 10 {
-		if _, err := c.Evaluate(fmt.Appendf(nil, "return %d", i)); err != nil {
+		if _, err := c.Evaluate(fmt.Appendf(nil, "return %d", i), Compile); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -30,10 +30,10 @@ func TestLoadedScriptsLastUntilFlush(t *testing.T) {
 		t.Errorf("got %+v", stats)
 	}
 	c.compiled.Clear() // as if ristretto had dropped every write
-	if s := c.Get(Sum(text)); s == nil || s.Digest != Sum(text) {
+	if s, _ := c.Get(Sum(text), Compile); s == nil || s.Digest != Sum(text) {
 		t.Errorf("the loaded script is %v", s)
 	}
-	if c.Flush(); c.Get(Sum(text)) != nil || c.Stats().Bytes != 0 {
+	if c.Flush(); c.Contains(Sum(text)) || c.Stats().Bytes != 0 {
 		t.Error("the script outlived Flush")
 	}
 }
@@ -42,10 +42,10 @@ func TestAFullCacheRefusesToLoadButStillEvaluates(t *testing.T) {
 	c := newTestCache(t)
 	c.bytes = MaxCacheBytes - 1000
 	text := []byte("return 1" + strings.Repeat(" ", 1000))
-	if _, err := c.Load(text); !errors.Is(err, ErrFull) {
+	if _, err := c.Load(text, Compile); !errors.Is(err, ErrFull) {
 		t.Errorf("Load: %v", err)
 	}
-	if s, err := c.Evaluate(text); s == nil || err != nil || c.Contains(s.Digest) {
+	if s, err := c.Evaluate(text, Compile); s == nil || err != nil || c.Contains(s.Digest) {
 		t.Errorf("Evaluate: %v, %v", s, err)
 	}
 }

@@ -110,3 +110,9 @@ func TestHostileSourceIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestArithmeticOnVariablesCostsNoConstants(t *testing.T) {
+	if _, err := Compile("local x=0 " + strings.Repeat("x=x+1 ", 20_000)); err != nil {
+		t.Error(err)
+	}
+}

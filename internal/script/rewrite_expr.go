@@ -65,7 +65,9 @@ func (r *rewriter) expr(expr ast.Expr) ast.Expr {
 		if e.Operator == "%" { // gopher-lua makes -7 % 7 a negative zero
 			return r.operation(e, opModulo, e.Lhs, single(e.Rhs))
 		}
-		r.useConstant(strconv.Itoa(r.work)) // folding may make a new one
+		if mayFold(e.Lhs) && mayFold(e.Rhs) {
+			r.useConstant(strconv.Itoa(r.work)) // the result may be a new one
+		}
 	case *ast.UnaryMinusOpExpr:
 		e.Expr = r.expr(e.Expr)
 	case *ast.UnaryNotOpExpr:
@@ -94,6 +96,14 @@ func (r *rewriter) number(at ast.PositionHolder, n float64) ast.Expr {
 	value := strconv.FormatFloat(n, 'e', -1, 64)
 	r.useConstant(value)
 	return place(at, &ast.NumberExpr{Value: value})
+}
+
+func mayFold(e ast.Expr) bool {
+	switch e.(type) {
+	case *ast.NumberExpr, *ast.ArithmeticOpExpr, *ast.UnaryMinusOpExpr:
+		return true
+	}
+	return false
 }
 
 func (r *rewriter) concatenation(e *ast.StringConcatOpExpr) ast.Expr {

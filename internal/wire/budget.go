@@ -26,6 +26,9 @@ const (
 // Held returns the bytes that all connections hold.
 func (h *Hub) Held() int64 { return h.held.Load() }
 
+// TakePeakHeld returns about the most that they have held since the last call.
+func (h *Hub) TakePeakHeld() int64 { return h.peakHeld.Swap(h.held.Load()) }
+
 // Held returns the bytes that c holds. Any goroutine may call it.
 func (c *Conn) Held() int64 { return c.held.Load() }
 
@@ -61,6 +64,9 @@ func (c *Conn) Charge(bytes int) {
 	}
 	held, total := c.held.Add(int64(bytes)), h.held.Add(int64(bytes))
 	c.mu.Unlock()
+	if total > h.peakHeld.Load() {
+		h.peakHeld.Store(total)
+	}
 	switch {
 	case bytes <= 0:
 	case held > GuestAllowance && c.guest.Load():

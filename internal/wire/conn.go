@@ -58,6 +58,7 @@ type Conn struct {
 	spared         atomic.Bool
 	atPause        atomic.Bool
 	killed         atomic.Bool
+	retired        atomic.Bool // the handler is closed, and only output is left
 
 	mu      sync.Mutex // a leaf
 	pushes  []byte
@@ -136,14 +137,14 @@ func (c *Conn) Resume(finish func()) {
 }
 
 // Post runs task in a turn of c, between calls of Serve, where it may append to
-// the output and use the worker's Tx. If c has closed, task is not run. Any
-// goroutine may call it, under any lock.
+// the output and use the worker's Tx. Once the handler is closed, task is not run.
+// Any goroutine may call it, under any lock.
 func (c *Conn) Post(task func()) { c.Worker.Post(func() { c.takeTurn(task) }) }
 
 // Push sends a whole message that no request asked for, between replies. It
 // copies the message and never waits. Any goroutine may call it, under any lock.
 func (c *Conn) Push(message []byte) {
-	if c.killed.Load() {
+	if c.killed.Load() || c.retired.Load() {
 		return
 	}
 	if c.Held() > MaxPushBacklog {
@@ -209,12 +210,20 @@ func (c *Conn) close() {
 	c.killed.Store(true)
 	c.Worker.Hub.unregister(c)
 	c.transport.Close()
-	c.dropInput()
 	c.dropBacklog()
+	c.retire()
 	c.settle()
-	c.Handler.Close()
 	if notify := c.Worker.Hub.OnClose.Load(); notify != nil {
 		(*notify)(c)
+	}
+}
+
+// retire ends c's requests, waits and subscriptions. What it has been answered is still sent.
+func (c *Conn) retire() {
+	if !c.retired.Swap(true) {
+		c.closing, c.wait = true, notWaiting
+		c.dropInput()
+		c.Handler.Close()
 	}
 }
 

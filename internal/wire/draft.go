@@ -48,30 +48,34 @@ func (c *Conn) EndDraft() {
 	}
 }
 
-// readDraft reads into the draft and on into the connection's own buffer, as far
-// as the head of the next request.
+// readDraft reads into the draft, and on as far as the head of the next request.
 func (c *Conn) readDraft() (int, error) {
 	w, d := c.Worker, c.draft
 	missing, held := d.Missing(), d.Size()
 	pieces := d.Room(w.pieces, maxRead)
 	if missing <= maxRead {
-		rest := max(int(c.expected)-c.in.len(), 0) + headSize
-		pieces = append(pieces, c.in.spare(rest)[:rest])
+		pieces = append(pieces, w.in[:c.headroom()])
 	}
 	var n int
 	var err error
-	if c.gathers {
-		n, err = c.transport.(Gatherer).ReadPieces(pieces, missing)
-	} else {
+	switch {
+	case !c.gathers:
 		n, err = c.transport.Read(pieces[0])
+	case w.Hub.reapers.Load() > 0: // a slow upload must not pass for silence
+		n, err = c.transport.(Gatherer).ReadPieces(pieces, 0)
+	default:
+		n, err = c.transport.(Gatherer).ReadPieces(pieces, missing)
 	}
 	clear(pieces)
 	w.pieces = pieces[:0]
 	d.Advance(min(n, missing))
-	c.in.extend(c, max(n-missing, 0))
+	c.in.append(c, w.in[:max(n-missing, 0)])
 	c.Charge(d.Size() - held)
 	return n, err
 }
+
+// headroom is how much to read for the rest of a request and the head of the next.
+func (c *Conn) headroom() int { return max(min(int(c.expected), MinDrafted)-c.in.len(), 0) + headSize }
 
 // noteServed follows a call of Serve that ran so many requests.
 func (c *Conn) noteServed(requests, bytes int) {

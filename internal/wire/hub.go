@@ -42,6 +42,8 @@ type Hub struct {
 
 	pause     pause
 	held      atomic.Int64
+	peakHeld  atomic.Int64
+	reapers   atomic.Int64 // how many have a timeout
 	lastID    atomic.Uint64
 	slots     atomic.Int64
 	protocols [Protocols]struct {

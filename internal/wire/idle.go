@@ -12,6 +12,7 @@ import (
 // A Reaper closes connections that have been silent for its timeout. It has no
 // timer while that is 0, as it is at first and must be again before the server stops.
 type Reaper struct {
+	Hub *Hub
 	// Candidates returns the connections whose silence means that they are idle.
 	Candidates func() []*Conn
 	// Closed counts the connections that it has closed.
@@ -38,6 +39,7 @@ func (r *Reaper) Timeout() int64 {
 func (r *Reaper) SetTimeout(seconds int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.Hub.reapers.Add(min(seconds, 1) - min(r.seconds, 1))
 	if r.seconds = seconds; r.timer != nil {
 		r.timer.Stop()
 	}
@@ -55,7 +57,7 @@ func (r *Reaper) Sweep() {
 	}
 	for _, c := range r.Candidates() {
 		// Activity is noted only once a second.
-		if silence := c.Worker.Hub.Engine.Timeline().Now() - c.Active(); int64(silence)/1000 > r.seconds && c.Kill() {
+		if silence := r.Hub.Engine.Timeline().Now() - c.Active(); int64(silence)/1000 > r.seconds && c.Kill() {
 			r.Closed.Add(1)
 		}
 	}

@@ -42,13 +42,16 @@ func (c *Conn) takeTurn(task func()) {
 		c.active.Store(now)
 	}
 	w.stopwatch.start(c)
-	if task != nil {
+	if task != nil && !c.retired.Load() {
 		task()
 		c.flush()
 	}
 	if c.work() && !c.scheduled {
 		c.scheduled = true
-		c.Post(func() { c.scheduled = false })
+		w.Post(func() {
+			c.scheduled = false
+			c.Ready()
+		})
 	}
 	w.stopwatch.stop(c)
 }
@@ -65,9 +68,11 @@ func (c *Conn) endTurn() {
 		w.CopyValues = false
 		c.killed.Store(true)
 	}
+	if c.closing || c.ended && (c.wait == blocked || c.wait == notWaiting && !c.runnable) {
+		c.retire()
+	}
 	c.showBuffers()
-	idle := c.closing || c.ended && !c.runnable && c.wait == notWaiting
-	if c.killed.Load() || idle && c.out == nil && !c.transport.Linger() || c.ended && c.wait == blocked {
+	if c.killed.Load() || c.closing && c.out == nil && !c.transport.Linger() {
 		c.close()
 	}
 }
@@ -160,7 +165,7 @@ func (c *Conn) read() (in []byte, shared, ok bool) {
 		shared = true
 		room := w.in[rest:]
 		if c.bulky > 0 && (rest == 0 || c.draft != nil) {
-			room = room[:max(min(int(c.expected), MinDrafted)-rest, 0)+headSize]
+			room = room[:c.headroom()]
 		}
 		n, err = c.transport.Read(room)
 	}

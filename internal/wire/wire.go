@@ -42,7 +42,7 @@ type Handler interface {
 	// perhaps at another address. in may be empty after Yield or a resumption.
 	// It may write to in. Serve must leave the worker's Tx unlocked.
 	Serve(in []byte) (consumed int)
-	// Close is called once, when the connection has gone.
+	// Close is called once, when the connection will run no more requests.
 	Close()
 }
 

@@ -73,7 +73,7 @@ func (tx *Tx) makeRoom(bytes int64) error {
 	if !e.refusesWrites() {
 		// A writer frees only what it needs. Whatever else is over a newly
 		// lowered limit is left to maintenance.
-		tx.reclaim(bytes, bytes)
+		tx.reclaimFor(bytes)
 		return nil
 	}
 	defer tx.actAs(tx.actAs(Origin{Source: SourceEngine}))
@@ -84,9 +84,18 @@ func (tx *Tx) makeRoom(bytes int64) error {
 		}
 	}
 	if bytes >= pageSize {
-		tx.reclaim(bytes, bytes)
+		tx.reclaimFor(bytes)
 	}
 	return nil
+}
+
+// reclaimFor frees room for a write. A large one also gets the log and index
+// pages that it may open, or repaying those could evict the item itself.
+func (tx *Tx) reclaimFor(bytes int64) {
+	if bytes >= pageSize {
+		bytes += minShardBytes
+	}
+	tx.reclaim(bytes, bytes)
 }
 
 // garbage is the memory that compaction could win back.
