@@ -54,6 +54,7 @@ func (n *Node) react(state *topology.State) {
 	defer n.mu.Unlock()
 	n.report(state, self)
 	voided := n.state != nil && self.Lineage != n.lineage
+	shared := len(state.Nodes) > 1 || n.state != nil && len(n.state.Nodes) > 1
 	n.state = state
 	slots := self.Slots
 	if primary := state.Node(self.Primary); primary != nil {
@@ -72,7 +73,7 @@ func (n *Node) react(state *topology.State) {
 	// What other nodes owe an old memcached fleet does not travel with their slots.
 	if self.Primary != "" {
 		n.config.Hub.Upstream.Stop("this node is a replica")
-	} else if len(state.Nodes) > 1 && (fresh || slots != n.slots) {
+	} else if shared && (fresh || slots != n.slots) {
 		n.config.Hub.Upstream.Stop("this node's slots have changed")
 	} else if voided {
 		n.config.Hub.Upstream.Stop("the cluster was flushed")

@@ -56,15 +56,15 @@ func (s *session) get(r *request, k engine.Key) {
 		s.tx.Unlock()
 		return
 	}
-	it, found := s.tx.Get(k)
-	found = found && it.Kind() == engine.KindString
+	it, taken := s.tx.Get(k)
+	found := taken && it.Kind() == engine.KindString
 	s.tallyRead(r, found)
 	if r.dialect == dialectText {
 		s.textGot(r, it, found)
 	} else {
 		s.binaryGot(r, it, found)
 	}
-	if found && r.has(setsTTL) {
+	if r.has(setsTTL) && (found || !taken) {
 		s.tx.SetDeadline(k, s.deadline(r.exptime))
 	}
 	s.tx.Unlock()
@@ -92,7 +92,9 @@ func (s *session) metaGet(r *request, k engine.Key, mayCreate bool) {
 	}
 	s.tallyRead(r, o.status == statusOK)
 	if o.status != statusOK {
-		s.metaMissed(r)
+		if s.metaMissed(r); !taken && r.has(setsTTL) {
+			s.tx.SetDeadline(k, s.deadline(r.exptime))
+		}
 		return
 	}
 	attrs, changed := s.metaGot(r, &o)
@@ -168,6 +170,9 @@ func (s *session) storeIf(r *request, k engine.Key, attrs engine.Attrs) outcome 
 		if verdict := s.compare(r, old, found, &attrs); verdict != statusOK {
 			return outcome{status: verdict}
 		}
+	case r.mode == modeReplace && !taken:
+		s.tx.Delete(k) // the client holds a newer value than any that is being loaded
+		return outcome{status: statusNotStored}
 	case r.mode == modeAdd && taken, r.mode == modeReplace && !found:
 		return outcome{status: statusNotStored}
 	}

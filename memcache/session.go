@@ -144,7 +144,7 @@ func (s *session) runBatch(batch []request, in []byte) (rest []byte, more bool) 
 		if !guarded && (r.op != opStore || !s.watchForLogin) && (s.gate == nil || s.runsHere(r)) {
 			s.run(r, k)
 		} else if more = s.admit(r, k); !more {
-			s.anticipate(batch[i+1:])
+			s.anticipate(batch[i:])
 			s.parser.rewind(r)
 			break
 		} else {

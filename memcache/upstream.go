@@ -1,6 +1,10 @@
 package memcache
 
-import "github.com/tandemcache/tandem/internal/upstream"
+import (
+	"bytes"
+
+	"github.com/tandemcache/tandem/internal/upstream"
+)
 
 // readThrough fetches r's key from the old fleet if r depends on it, and
 // refuses r rather than let it guess. It returns false if r has to wait.
@@ -11,9 +15,9 @@ func (s *session) readThrough(r *request) bool {
 		return true
 	case r.op == opStore && (r.mode == modeSet && !r.has(compareCAS) || r.problem == errTooLarge):
 		return true
-	case !r.writes():
+	case !r.writes(), r.op == opGet && !r.has(vivify):
 		use = upstream.Read
-	case r.op == opDelete && !r.has(compareCAS), r.op == opGet && !r.has(vivify):
+	case r.op == opDelete && !r.has(compareCAS):
 		use = upstream.Remove
 	}
 	verdict := s.conn.Fetch([]upstream.Need{{Key: r.key, Use: use}})
@@ -23,10 +27,24 @@ func (s *session) readThrough(r *request) bool {
 	return verdict != upstream.Wait
 }
 
-// anticipate fetches for the reads that directly follow a request that waits,
-// such as the other keys of a get line.
-func (s *session) anticipate(behind []request) {
-	for i := 0; i < len(behind) && behind[i].op == opGet && s.user.Unrestricted(); i++ {
-		s.conn.Anticipate(behind[i].key)
+// anticipate fetches for the reads that directly follow the first of batch, which
+// waits: other requests, and the other keys of a get line.
+func (s *session) anticipate(batch []request) {
+	if !s.user.Unrestricted() || !s.worker.Hub.Upstream.Active() {
+		return
+	}
+	for i := 1; i < len(batch); i++ {
+		if batch[i].op != opGet {
+			return
+		}
+		s.conn.Anticipate(batch[i].key)
+	}
+	last := &batch[len(batch)-1]
+	line := bytes.TrimRight(last.raw[len(last.raw):][:last.lineRest], crlf)
+	for range upstream.MaxAnticipated - len(batch) {
+		var key []byte
+		if key, line = cutKey(line); len(key) > 0 {
+			s.conn.Anticipate(key)
+		}
 	}
 }

@@ -182,7 +182,7 @@ func (c *conn) runScript(r *request, s *script.Script) error {
 		return replyError("ERR Can not run script on cluster, 'no-cluster' flag is set.")
 	}
 	run := &c.loop.script
-	run.conn, run.readOnly = c, readOnly || s.Flags&script.NoWrites != 0
+	run.conn, run.keysFetched, run.readOnly = c, c.db == 0, readOnly || s.Flags&script.NoWrites != 0
 	run.full = !run.readOnly && s.Flags&script.AllowOOM == 0 && (c.tx.MakeRoom(0) != nil || c.nested && c.transaction.full)
 	if run.full && declaresWrites {
 		return errOutOfMemory

@@ -27,10 +27,11 @@ const (
 
 // scriptRun is the script.Host of the script that a loop is running.
 type scriptRun struct {
-	conn     *conn
-	job      script.Request
-	readOnly bool
-	full     bool // memory was full at the start, so a first write may not add data
+	conn        *conn
+	job         script.Request
+	readOnly    bool
+	keysFetched bool // it began in database 0, so any upstream has been asked for its KEYS
+	full        bool // memory was full at the start, so a first write may not add data
 
 	// The rest is for one attempt.
 	movable    bool // it can start again off the event loop

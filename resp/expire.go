@@ -83,6 +83,9 @@ func (c *conn) expire(r *request, unit timeUnit) error {
 		return expireTimeError(r)
 	}
 	it, ok := c.tx.Peek(r.keys[0])
+	if !ok {
+		c.tx.SetDeadline(r.keys[0], deadline) // for those who are loading the key
+	}
 	if ok = ok && condition.allows(it.Deadline(), deadline); ok {
 		c.expireAt(r.keys[0], deadline)
 	}

@@ -88,11 +88,13 @@ func (c *conn) getEx(r *request) error {
 	if err != nil {
 		return err
 	}
+	deadline, err := o.deadline(c, r)
 	if !ok {
-		c.null()
+		if c.null(); err == nil {
+			c.tx.SetDeadline(k, deadline) // for those who are loading the key
+		}
 		return nil
 	}
-	deadline, err := o.deadline(c, r)
 	if err != nil {
 		return err
 	}

@@ -114,6 +114,9 @@ func (c *conn) setWith(r *request, value []byte, o *setOptions) error {
 	default:
 		c.null()
 	}
+	if !passes && o.given&optionXX != 0 {
+		c.tx.Delete(k) // which is missing: the client holds a newer value than any that is being loaded
+	}
 	if err == nil && passes {
 		if err = c.store(k, r.draft, value, deadline, o.given); err != nil {
 			c.w.Rewind(mark)

@@ -95,11 +95,13 @@ const errUndeclared = replyError("ERR the script uses keys that may still be on 
 func (h *scriptRun) noteUndeclared(r *request) {
 	c, u := h.conn, &h.conn.undeclared
 	use, depends := upstreamUse(r)
-	if !depends || c.db != 0 || !c.server.hub.Upstream.Reading() {
+	if !depends || c.db != 0 && !crossesDatabases(r) || !c.server.hub.Upstream.Reading() {
 		return
 	}
+	defer c.tx.Select(c.db)
+	c.tx.Select(0)
 	for _, k := range r.keys {
-		if _, here := c.tx.Peek(k); here || !mcclient.LegalKey(k.Name) || h.declares(k.Name) {
+		if _, here := c.tx.Peek(k); here || !mcclient.LegalKey(k.Name) || h.keysFetched && h.declares(k.Name) {
 			continue
 		}
 		if earlier, asked := u.asked[string(k.Name)]; !asked || use == upstream.Update && earlier != use {
@@ -164,8 +166,10 @@ func upstreamUse(r *request) (use upstream.Use, depends bool) {
 		return upstream.Update, dependsOnOldValue(r.args[3:])
 	case "msetex":
 		return upstream.Update, dependsOnOldValue(r.args[2+2*len(r.keys):])
-	case "del", "unlink", "getdel", "getex":
+	case "del", "unlink", "getdel":
 		return upstream.Remove, true
+	case "getex":
+		return upstream.Read, true
 	case "watch", "eval", "evalsha": // a miss would decide a later write
 		return upstream.Update, true
 	case "eval_ro", "evalsha_ro":

@@ -10,6 +10,7 @@ type Stats struct {
 	// Loads counts the loads that GetOrLoad began.
 	Loads uint64
 
+	// A client of such a server can reset these three.
 	Writes  uint64 // values stored
 	Expired uint64 // items that outlived their TTL
 	Evicted uint64 // items removed to make room

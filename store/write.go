@@ -78,6 +78,7 @@ func (tx *session) check(k engine.Key, when condition, cas uint64) error {
 	case found && when == ifAbsent:
 		return ErrExists
 	case !found && when != ifAbsent:
+		tx.Delete(k) // the caller knows better than a load that is under way
 		return tx.absent()
 	case when == ifUnchanged && it.CAS() != cas:
 		return ErrChanged

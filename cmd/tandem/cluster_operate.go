@@ -26,7 +26,7 @@ type clusterAccess struct {
 	User     string        `env:"-" placeholder:"NAME" help:"An ACL user to log in as."`
 	Password string        `short:"a" env:"TANDEM_PASSWORD,TANDEM_REQUIREPASS" placeholder:"PASSWORD" help:"The password to log in with."`
 	TLS      bool          `env:"-" help:"Connect with TLS."`
-	Trust    clientTLS     `embed:""`
+	Trust    clientTLS     `embed:"" envprefix:"TANDEM_CLIENT_"`
 	Timeout  time.Duration `default:"10m" env:"-" placeholder:"TIME" help:"How long to wait for the cluster (${default})."`
 }
 

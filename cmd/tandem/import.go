@@ -29,7 +29,7 @@ type importCommand struct {
 	ToUser       string        `group:"Access" placeholder:"NAME" help:"The user at the target."`
 	ToPassword   string        `group:"Access" placeholder:"PASSWORD" help:"The password at the target."`
 	ToTLS        bool          `group:"Access" help:"Connect to the target with TLS."`
-	Trust        clientTLS     `group:"Access" embed:""`
+	Trust        clientTLS     `group:"Access" embed:"" envprefix:"TANDEM_CLIENT_"`
 }
 
 // Run imports, and reports what was done even if it did not finish.

@@ -9,7 +9,7 @@ import (
 )
 
 type persistFlags struct {
-	Dir     string `group:"Restarts" placeholder:"DIR" help:"Keep the cache here across a clean restart, and write backups here. Without it nothing is written."`
+	Dir     string `group:"Restarts" placeholder:"DIR" help:"Keep the cache here across a clean restart, and write backups here. Without it no item is written to disk."`
 	Restore string `group:"Restarts" placeholder:"FILE" help:"Start from this backup, as SAVE or BGSAVE wrote it."`
 }
 

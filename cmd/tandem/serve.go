@@ -170,6 +170,11 @@ func (l *launch) configure() error {
 	c := l.flags
 	l.config = server.Config{Logger: l.log, LogLevel: &c.Process.level, Settings: map[string]string{"maxmemory-policy": c.policyName()}}
 	maps.Copy(l.config.Settings, c.Process.Set)
+	for name := range c.Process.Set {
+		if strings.HasPrefix(strings.ToLower(name), "upstream") { // the fleet is attached later, by its own flags
+			return fmt.Errorf("--set %s: use --upstream and --upstream-hash, or CONFIG SET once the server runs", name)
+		}
+	}
 	if err := c.Memcached.apply(l); err != nil {
 		return err
 	}

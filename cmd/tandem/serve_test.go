@@ -110,6 +110,7 @@ func TestBadFlagsGetOneClearLine(t *testing.T) {
 		"-m 64 -I 33m":                   "more than half of the memory limit",
 		"-I 1":                           "-I: expected a size",
 		"--maxmemory 256":                "--maxmemory: 256 bytes is not between",
+		"--set upstream=a:1":             "use --upstream",
 		"TANDEM_MAXMEMORY=lots":          "TANDEM_MAXMEMORY",
 		"--maxmemory-policy lru":         "allkeys-lru",
 		"--trust 10.0.0.0/33":            "--trust: expected a network",

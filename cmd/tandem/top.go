@@ -22,7 +22,7 @@ type topCommand struct {
 	User     string        `env:"-" placeholder:"NAME" help:"An ACL user to log in as."`
 	Password string        `short:"a" env:"TANDEM_PASSWORD,TANDEM_REQUIREPASS" placeholder:"PASSWORD" help:"The password to log in with."`
 	TLS      bool          `env:"-" help:"Connect with TLS."`
-	Trust    clientTLS     `embed:""`
+	Trust    clientTLS     `embed:"" envprefix:"TANDEM_CLIENT_"`
 	Interval time.Duration `default:"1s" env:"-" help:"The time between frames."`
 	Once     bool          `env:"-" help:"Print one frame and exit, as happens anyway without a terminal."`
 }

@@ -17,7 +17,7 @@ type upstreamFlags struct {
 	UpstreamUser     string        `group:"Migration" placeholder:"NAME" help:"The user for nodes that ask for a login."`
 	UpstreamPassword string        `group:"Migration" placeholder:"PASSWORD" help:"That user's password."`
 	UpstreamTLS      bool          `group:"Migration" help:"Connect to the nodes with TLS."`
-	UpstreamTrust    clientTLS     `group:"Migration" embed:"" prefix:"upstream-"`
+	UpstreamTrust    clientTLS     `group:"Migration" embed:"" prefix:"upstream-" envprefix:"TANDEM_UPSTREAM_"`
 }
 
 func (f *upstreamFlags) attach(l *launch) error {

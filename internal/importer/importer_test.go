@@ -133,7 +133,20 @@ func TestWarmsThroughTheUpstream(t *testing.T) {
 	expectReport(t, options, "copied: 1", "1  a:", "through --upstream.")
 	to.Expect("CONFIG SET upstream-read-through no; MGET a:1 deleted changed", "[old <nil> new]")
 	expectAbout1000(t, to, "TTL a:1")
-	expectError(t, options, "does not read through")
+	expectError(t, options, "would be deleted from the target's --upstream")
+	options.Force = true
+	expectError(t, options, "would be deleted from the target's --upstream")
+	from.Expect("GET a:1", "old")
+}
+
+func TestWarmingStopsWhenTheTargetIsFull(t *testing.T) {
+	from := start(t)
+	for i := range 40 {
+		from.Expect(fmt.Sprintf("SETRANGE k%d 99999 x", i), "100000")
+	}
+	to := testnode.StartInFront(t, from.MemcacheAddr)
+	to.Expect("CONFIG SET maxmemory 2mb", "OK")
+	expectError(t, between(t, from.MemcacheAddr, to.RESPAddr), "the target is full")
 }
 
 func TestGoesOnAfterAnInterruption(t *testing.T) {

@@ -83,7 +83,7 @@ func (r *Report) count(counts *Counts, reason string) {
 func (r *Report) String() string {
 	var out strings.Builder
 	if r.DryRun {
-		out.WriteString("Dry run: nothing was written. A real run would give:\n")
+		out.WriteString("Dry run: nothing was written. If the target has room for every item, a real run would give:\n")
 	}
 	fmt.Fprintf(&out, "copied: %d\nexpired: %d\n", r.Copied, r.Expired)
 	r.Skipped.print(&out, "skipped")

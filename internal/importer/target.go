@@ -160,6 +160,7 @@ func scan(reply any, into ...any) error {
 type status struct {
 	clientsWrote bool
 	evictions    int64
+	hasUpstream  bool
 	// readsThrough holds if every primary does.
 	readsThrough bool
 	// upstreamReason says why a primary that has upstreams does not read them.
@@ -180,6 +181,7 @@ func (t *target) status(ctx context.Context) (status, error) {
 		}
 		sum.clientsWrote = sum.clientsWrote || fields["clients_wrote"] != "0"
 		sum.evictions += evictions
+		sum.hasUpstream = sum.hasUpstream || fields["upstream_state"] != string(upstream.Detached)
 		sum.readsThrough = sum.readsThrough && fields["upstream_state"] == string(upstream.On)
 		sum.upstreamReason = cmp.Or(sum.upstreamReason, fields["upstream_reason"])
 	}

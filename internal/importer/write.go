@@ -112,7 +112,7 @@ func (t *target) tally(ctx context.Context, db int, items []item, calls []*call,
 	return nil
 }
 
-// warmKeys is few, since clients' misses wait behind a batch at the old node.
+// warmKeys is few enough to arrive within the target's patience, however large they are.
 const warmKeys = 100
 
 // warm has the target fetch keys, and returns those that it still lacks.

@@ -34,7 +34,7 @@ const (
 )
 
 // RefusalMessage is the error for a request that would have had to guess.
-const RefusalMessage = "the key's upstream did not answer, so nothing was changed"
+const RefusalMessage = "the key could not be fetched from its upstream, so nothing was changed"
 
 // A Ticket is a connection's memory of the fetches for the requests that it is
 // about to run. The zero value is ready for use.
@@ -103,7 +103,7 @@ func (b *Bridge) Admit(ticket *Ticket, needs []Need, suspend func() (resume func
 	for _, need := range needs {
 		delete(ticket.claims, string(need.Key))
 	}
-	if len(ticket.claims) == 0 || len(ticket.claims) > maxAnticipated {
+	if len(ticket.claims) == 0 || len(ticket.claims) > MaxAnticipated {
 		ticket.claims = nil
 	}
 	if unknown > 0 {
@@ -118,13 +118,14 @@ func (b *Bridge) Admit(ticket *Ticket, needs []Need, suspend func() (resume func
 	return verdict
 }
 
-const maxAnticipated = 256
+// MaxAnticipated is how many fetches one connection may have under way ahead of its requests.
+const MaxAnticipated = 256
 
 // Anticipate starts fetching a key that a request further down the pipeline
 // will read, so that several misses share a round trip.
 func (b *Bridge) Anticipate(ticket *Ticket, key []byte) {
 	// In a cluster, the key may turn out to be another member's.
-	if f := b.fleet.Load(); f != nil && f.options.Name == "" && len(ticket.claims) < maxAnticipated && b.lacks(key) {
+	if f := b.fleet.Load(); f != nil && f.options.Name == "" && len(ticket.claims) < MaxAnticipated && b.lacks(key) {
 		ticket.claim(f, key)
 	}
 }

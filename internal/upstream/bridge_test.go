@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -264,10 +265,16 @@ func TestRestart(t *testing.T) {
 		expect(t, "values", r.get("a")+"|"+r.get("b"), "|old")
 	})
 	for name, end := range map[string]func(*rig, *node){
-		"crash":    func(*rig, *node) {},
-		"stopped":  func(r *rig, _ *node) { r.locked(func(tx *engine.Tx) { tx.Flush(0) }); r.Close() },
-		"detached": func(r *rig, _ *node) { expect(r.t, "error", r.Attach(nil, ""), nil); r.Close() },
-		"owing":    func(r *rig, n *node) { n.setDown(true); r.delete("a"); r.Close(); n.setDown(false) },
+		"crash":   func(*rig, *node) {},
+		"stopped": func(r *rig, _ *node) { r.locked(func(tx *engine.Tx) { tx.Flush(0) }); r.Close() },
+		"stopped, with its marker evicted": func(r *rig, n *node) {
+			n.answer("md", upstream.MarkerKey, "")
+			r.locked(func(tx *engine.Tx) { tx.Flush(0) })
+			r.Close()
+		},
+		"about to flush": func(r *rig, _ *node) { r.store.FlushAt(r.store.Timeline().Now().Add(2000)); r.Close() },
+		"detached":       func(r *rig, _ *node) { expect(r.t, "error", r.Attach(nil, ""), nil); r.Close() },
+		"owing":          func(r *rig, n *node) { n.setDown(true); r.delete("a"); r.Close(); n.setDown(false) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := newNode(t, "a")
@@ -317,6 +324,26 @@ func TestWarm(t *testing.T) {
 
 // Readers race a writer over the same keys: once a key's delete has returned,
 // its old value must not be seen again.
+func TestRequestsGoBeforeWarming(t *testing.T) {
+	var keys [][]byte
+	for i := range 100 {
+		keys = append(keys, fmt.Append(nil, i))
+	}
+	n := newNode(t, "a")
+	r := newRig(t, upstream.Options{}, n)
+	n.hold("mg")
+	var warming sync.WaitGroup
+	warming.Go(func() { r.Warm(keys) })
+	eventually(t, "the first fetch", func() bool { return n.count("mg 0") == 1 })
+	request := r.begin("a", upstream.Read)
+	n.hold("")
+	request()
+	warming.Wait()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	expect(t, "the request came early", slices.Index(n.log, "mg a") < slices.Index(n.log, "mg 1"), true)
+}
+
 func TestDeletesRaceFetches(t *testing.T) {
 	keys := make([]string, 2000)
 	for i := range keys {

@@ -29,6 +29,7 @@ const (
 type flight struct {
 	key     string
 	link    *link
+	urgent  bool // a request waits for it
 	done    chan struct{}
 	outcome Outcome // set before done is closed
 }
@@ -149,6 +150,9 @@ func (f *fleet) abandon() {
 func (f *fleet) stopLocked(reason string) {
 	if f.state != Stopped {
 		f.leave(Stopped, reason)
+		for _, l := range f.links {
+			l.nudge() // to see that its marker is there
+		}
 		// The caller may hold shards, and the log may block.
 		go f.bridge.log.Warn("read-through has stopped, since the old fleet may hold stale values", "reason", reason)
 	}
@@ -171,7 +175,7 @@ func (f *fleet) land(fl *flight, outcome Outcome) {
 }
 
 // fetch starts or joins the fetch of key. It returns nil if read-through is off.
-// Only a patient caller queues behind a node that is slow.
+// A patient caller lets others go first, and queues even for a node that is slow.
 func (f *fleet) fetch(key []byte, patient bool) *flight {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -185,10 +189,14 @@ func (f *fleet) fetch(key []byte, patient bool) *flight {
 	fl := f.flights[string(key)]
 	if fl == nil {
 		fl = &flight{key: string(key), link: l, done: make(chan struct{})}
-		f.flights[fl.key] = fl
-		l.asked = append(l.asked, fl)
-		l.nudge()
+		if f.flights[fl.key] = fl; patient {
+			l.warming = append(l.warming, fl)
+		}
 	}
+	if !patient && !fl.urgent {
+		fl.urgent, fl.link.asked = true, append(fl.link.asked, fl)
+	}
+	fl.link.nudge()
 	return fl
 }
 

@@ -16,6 +16,11 @@ const (
 	silenceLimit = 5 * time.Second
 	redialPause  = 100 * time.Millisecond
 	batchKeys    = 1024
+	// remarkEvery is how often a marker that matters is stored again, since the
+	// node may have evicted it, or have been flushed.
+	remarkEvery = time.Second
+	// warmBytes is about how much a round fetches for Warm, while clients may be waiting.
+	warmBytes = 512 << 10
 )
 
 var errSlow = errors.New("slow to answer")
@@ -28,6 +33,7 @@ type link struct {
 
 	// These belong to run.
 	markedAt time.Time
+	warmKeys int   // how many came to warmBytes lately
 	marked   bool  // the node has been seen to hold a marker
 	noteErr  error // why no file stands in for the marker
 
@@ -36,6 +42,7 @@ type link struct {
 	queuedBytes int
 	sending     []string  // deletes of this round that are not acknowledged
 	asked       []*flight // fetches that are not answered, oldest first
+	warming     []*flight // those that only Warm waits for, and that are yet to be asked
 	problem     error     // while set, requests do not wait for this node
 }
 
@@ -79,22 +86,41 @@ func (l *link) serve(ctx context.Context) (connected bool, err error) {
 	if err := l.mark(conn); err != nil {
 		return false, err
 	}
+	remark := time.NewTicker(remarkEvery)
+	defer remark.Stop()
 	for closing := false; ; {
 		for worked := true; worked; {
-			if worked, err = l.round(conn); err != nil {
+			if worked, err = l.round(conn); err == nil {
+				err = l.noteHealth(conn)
+			}
+			if err != nil {
 				return true, err
 			}
-			l.setProblem(nil)
 		}
 		if closing {
 			return true, l.unmark(conn)
 		}
 		select {
 		case <-l.wake:
+		case <-remark.C:
 		case <-l.fleet.closing:
 			closing = true
 		}
 	}
+}
+
+// noteHealth follows a round. A node that was slow stays so until it answers in time.
+func (l *link) noteHealth(conn *mcclient.Conn) error {
+	l.fleet.mu.Lock()
+	slow := errors.Is(l.problem, errSlow)
+	l.fleet.mu.Unlock()
+	if slow {
+		if err := l.mark(conn); err != nil || time.Since(l.markedAt) > l.fleet.options.Timeout {
+			return err
+		}
+	}
+	l.setProblem(nil)
+	return nil
 }
 
 // round sends the queued deletes and then, once all are acknowledged, the
@@ -110,12 +136,13 @@ func (l *link) round(conn *mcclient.Conn) (worked bool, err error) {
 		l.sending = slices.AppendSeq(make([]string, 0, len(l.queued)), maps.Keys(l.queued))
 		l.queued, l.queuedBytes = map[string]struct{}{}, 0
 	}
+	warm := min(max(l.warmKeys, 1), len(l.warming))
+	l.asked, l.warming = append(l.asked, l.warming[:warm]...), l.warming[warm:]
 	asked := l.asked
 	worked = len(l.sending)+len(asked) > 0
 	f.mu.Unlock()
 
-	// The node may have evicted its marker, or have been flushed.
-	if len(l.sending) > 0 && time.Since(l.markedAt) > time.Second {
+	if time.Since(l.markedAt) >= remarkEvery && !l.upToDate() {
 		if err := l.mark(conn); err != nil {
 			return false, err
 		}
@@ -123,17 +150,26 @@ func (l *link) round(conn *mcclient.Conn) (worked bool, err error) {
 	if err := l.sendDeletes(conn); err != nil {
 		return false, err
 	}
+	fetched := 1
 	for batch := range slices.Chunk(asked, batchKeys) {
 		keys := make([]string, len(batch))
 		for i, fl := range batch {
 			keys[i] = fl.key
 		}
-		if err := conn.Get(keys, func(i int, item *mcclient.Item) error { f.load(batch[i], item); return nil }); err != nil {
+		if err := conn.Get(keys, func(i int, item *mcclient.Item) error {
+			if f.load(batch[i], item); item != nil {
+				fetched += len(item.Value)
+			}
+			return nil
+		}); err != nil {
 			return false, err
 		}
 		f.mu.Lock()
 		l.asked = l.asked[len(batch):]
 		f.mu.Unlock()
+	}
+	if warm > 0 {
+		l.warmKeys = min(len(asked)*warmBytes/fetched, 2*max(l.warmKeys, 1), batchKeys)
 	}
 	return worked, nil
 }
@@ -158,10 +194,10 @@ func (l *link) setProblem(err error) {
 	f.mu.Lock()
 	wasDown := l.problem != nil && !errors.Is(l.problem, errSlow)
 	if l.problem = err; err != nil {
-		for _, fl := range l.asked {
+		for _, fl := range slices.Concat(l.asked, l.warming) {
 			f.land(fl, Unknown)
 		}
-		l.asked = nil
+		l.asked, l.warming = nil, nil
 	}
 	f.mu.Unlock()
 	switch {

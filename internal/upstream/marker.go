@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tandemcache/tandem/internal/mcclient"
+	"github.com/tandemcache/tandem/store/engine"
 )
 
 // MarkerKey begins the key that a node holds while a run may owe it deletes.
@@ -96,7 +97,7 @@ func (l *link) mark(conn *mcclient.Conn) error {
 // unmark follows the last round.
 func (l *link) unmark(conn *mcclient.Conn) error {
 	if !l.upToDate() {
-		return nil
+		return l.mark(conn)
 	}
 	return conn.Delete([]string{l.markerKey()})
 }
@@ -111,5 +112,5 @@ func (l *link) giveUp() {
 func (l *link) upToDate() bool {
 	l.fleet.mu.Lock()
 	defer l.fleet.mu.Unlock()
-	return l.fleet.state != Stopped && len(l.queued)+len(l.sending) == 0
+	return l.fleet.state != Stopped && len(l.queued)+len(l.sending) == 0 && l.fleet.bridge.store.PendingFlush() == engine.Never
 }

@@ -49,6 +49,8 @@ func TestCommandsSeeTheOldValue(t *testing.T) {
 		{"SELECT 1; MULTI; SELECT 0; SETNX @ x; EXEC", "[OK 0]"},
 		{"EVAL return(redis.call('incr',KEYS[1])) 1 @", "11"},
 		{"EVAL return{redis.call('incr','n@'),redis.call('incr','@')} 0", "[1 11]"},
+		{"SELECT 1; EVAL redis.call('select',0)return(redis.call('incr',KEYS[1])) 1 @", "11"},
+		{"SELECT 1; SET @ x; EVAL return(redis.call('move',KEYS[1],0)) 1 @", "0"},
 		{"MULTI; EVAL return(redis.call('incr','@')) 0; EXEC; GET @", "10"},
 	}, func(*testnode.Node, *testnode.Node, string) {})
 }
@@ -72,6 +74,33 @@ func TestRemovalsReachTheOldNode(t *testing.T) {
 		front.Expect("GET "+key, "<nil>")
 		old.Expect("GET "+key, "<nil>")
 	})
+}
+
+func TestWhileNothingIsFetchedOnlyRemovalsReachTheOldNode(t *testing.T) {
+	old := testnode.Start(t, server.Config{})
+	front := testnode.StartInFront(t, old.MemcacheAddr)
+	for i, r := range [][3]string{
+		{"gat 1000 @", "END", "10"}, {"mg @ R30", "EN", "10"}, {"GETEX @", "<nil>", "10"}, {"GETEX @ EX 1000", "<nil>", "10"},
+		{"gat -1 @", "END", "<nil>"}, {"mg @ T-1", "EN", "<nil>"}, {"GETEX @ PXAT 1", "<nil>", "<nil>"},
+	} {
+		key := strings.NewReplacer("@", fmt.Sprint("k", i))
+		old.Expect(key.Replace("SET @ 10"), "OK")
+		front.Expect("CONFIG SET upstream-read-through no", "OK")
+		front.Expect(key.Replace(r[0]), r[1])
+		front.Expect(key.Replace("CONFIG SET upstream-read-through yes; GET @"), r[2])
+	}
+}
+
+func TestAWriteThatFindsNothingStillShowsThatClientsWrite(t *testing.T) {
+	for _, request := range []string{"EXPIRE k 0", "touch k -1", "replace k 0 0 1;x", "SET k x XX"} {
+		n := testnode.Start(t, server.Config{})
+		if request[0] >= 'a' {
+			n.Ask(request)
+		} else {
+			n.Do(request)
+		}
+		expect(t, request, n.Upstream().ClientsWrote(), true)
+	}
 }
 
 func TestSweepingDeletesStopReading(t *testing.T) {

@@ -94,10 +94,11 @@ func (e *Engine) HeapUsed() int64 { return e.pool.heap.Load() }
 // HistoryUsed returns the part of HeapUsed that remembers evicted keys. It needs no lock.
 func (e *Engine) HistoryUsed() int64 { return e.pool.history.Load() }
 
-// ResetCounters sets the counters to zero. tx must hold no lock, or all.
+// ResetCounters sets the counters to zero, but for QuickHits, which is part of an
+// embedder's own count. tx must hold no lock, or all.
 func (tx *Tx) ResetCounters() {
 	for i := range tx.e.shards {
-		tx.withShard(i, func(sh *shard) { sh.counters = Counters{} })
+		tx.withShard(i, func(sh *shard) { sh.counters = Counters{QuickHits: sh.counters.QuickHits} })
 	}
 }
 

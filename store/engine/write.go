@@ -161,9 +161,13 @@ func (tx *Tx) SetAttrs(k Key, a Attrs) (Item, bool) {
 
 // SetDeadline changes when the item at k expires and keeps its CAS. It returns
 // the item, if there is one. The view is usable even if the deadline has passed.
+// For a missing key, such a deadline counts as a Delete.
 func (tx *Tx) SetDeadline(k Key, deadline Time) (Item, bool) {
 	it, ok := tx.Peek(k)
 	if !ok {
+		if deadline.Passed(tx.now) {
+			tx.Delete(k)
+		}
 		return it, false
 	}
 	a := it.Attrs()

@@ -82,7 +82,7 @@ func (f *frame) summary(nodes []Node, chosen int) {
 			name = "> " + n.Name
 		}
 		if n.Err != nil {
-			f.row(name, "no answer", "", "", "", "", "", "", "")
+			f.row(name, "no figures", "", "", "", "", "", "", "")
 			continue
 		}
 		p := n.Now

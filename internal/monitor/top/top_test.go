@@ -38,7 +38,7 @@ func TestSeveralNodes(t *testing.T) {
 	nodes := w.Fetch(t.Context())
 	screen := strings.Join(strings.Fields(strings.Join(Render(nodes, 0, LongestList), " ")), " ")
 	for _, want := range []string{
-		"all 2.0 MiB 8.0 MiB 75.0% 8k 0 B 0 B 0 250 µs", "no answer", "1.0 MiB of 4.0 MiB (25.0%) ▃", "75.0% of 4k reads/s ▆",
+		"all 2.0 MiB 8.0 MiB 75.0% 8k 0 B 0 B 0 250 µs", "no figures", "1.0 MiB of 4.0 MiB (25.0%) ▃", "75.0% of 4k reads/s ▆",
 		`1.5k 0 a\x1b[2J\t\u202eb\n`, "Moving 9 slots from x:1 to y:1.",
 	} {
 		if !strings.Contains(screen, want) {
