@@ -221,6 +221,23 @@ func TestVotersAreReplacedAsTheyDie(t *testing.T) {
 	})
 }
 
+func TestRemovingADeadVoterLeavesAMajority(t *testing.T) {
+	for victim := 1; victim <= 2; victim++ {
+		t.Run(fmt.Sprint("n", victim+1), func(t *testing.T) {
+			simulate(t, func(r *rig) {
+				r.grow(3, 0)
+				dead := r.nodes[victim]
+				dead.kill()
+				r.settle()
+				r.nodes[0].dial().expect("CLUSTER REMOVE "+string(dead.ID()), "+OK")
+				time.Sleep(2 * lease)
+				r.settle()
+				r.fill()
+			})
+		})
+	}
+}
+
 func TestAReplicaThatRestartsStillOutranksAnEmptyPrimary(t *testing.T) {
 	simulate(t, func(r *rig) {
 		r.grow(2, 1)

@@ -32,8 +32,8 @@ func (n *Node) follow(c *bus.Conn) {
 		return
 	}
 	applier := snapshot.NewApplier(n.engine, snapshot.KeepTokens)
-	err := stream.Receive(c, func(records []byte) error {
-		return n.writing(ctx, func() error { return applier.Apply(records) })
+	err := stream.Receive(c, applier, func(apply func() error) error {
+		return n.writing(ctx, apply)
 	}, func(mark uint64, note stream.Note) error {
 		n.followed.Store(mark)
 		return n.heed(ctx, note)

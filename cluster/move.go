@@ -213,8 +213,8 @@ func (n *Node) serveImport(c *bus.Conn) {
 	defer context.AfterFunc(ctx, c.Hangup)()
 	defer n.onFlush(func() { fail(stream.ErrFlushed) }).Cancel()
 	applier := snapshot.NewApplier(n.engine, snapshot.KeepTokens)
-	_ = stream.Receive(c, func(records []byte) error { // the source reports how it ends
-		return n.writing(ctx, func() error { return applier.Apply(records) })
+	_ = stream.Receive(c, applier, func(apply func() error) error { // the source reports how it ends
+		return n.writing(ctx, apply)
 	}, func(_ uint64, note stream.Note) error {
 		if applier.Refused > 0 {
 			err := fmt.Errorf("%d keys do not fit in this node's memory limit", applier.Refused)

@@ -239,3 +239,55 @@ func TestWaitersWatchersAndTrackersLearnOfAMove(t *testing.T) {
 		}
 	})
 }
+
+func TestAKeyThatIsGivenLongerJustInTimeIsNotLost(t *testing.T) {
+	simulate(t, func(r *rig) {
+		r.grow(1, 1)
+		c, replica := r.nodes[0].dial(), r.nodes[1].dial()
+		replica.expect("READONLY", "+OK")
+		var fields, pairs string
+		for i := range 1000 {
+			fields, pairs = fmt.Sprint(fields, " f", i), fmt.Sprint(pairs, " f", i, " v")
+		}
+		for _, steps := range [][][2]string{
+			{{"SET k v PX 100", "+OK"}, {"PERSIST k", ":1"}, {"GET k", "v"}},
+			{{"PEXPIRE k 100", ":1"}, {"EXPIRE k 1000", ":1"}, {"GET k", "v"}},
+			{{"HSETEX h PX 100 FIELDS 1000" + pairs, ":1"}, {"HPERSIST h FIELDS 1000" + fields, "*1000..."}, {"HLEN h", ":1000"}},
+		} {
+			c.expect(steps[0][0], steps[0][1])
+			time.Sleep(99 * time.Millisecond) // the news takes longer than what is left
+			c.expect(steps[1][0], steps[1][1])
+			c.expect("WAIT 1 0", ":1")
+			replica.expect(steps[2][0], steps[2][1])
+		}
+	})
+}
+
+func TestAPrefixDeleteKeepsToTheNodesOwnSlots(t *testing.T) {
+	t.Run("arriving", func(t *testing.T) {
+		simulate(t, func(r *rig) {
+			r.grow(1, 0)
+			r.fill()
+			target := r.prepare()
+			r.must(target.start())
+			r.await("keys arrive", func() bool { return target.hub.Engine.NewTx().Len() > 0 })
+			target.dial().expect("DELPREFIX key", ":0")
+			r.settle()
+			r.expectSurvivors(keyCount)
+		})
+	})
+	t.Run("handed over", func(t *testing.T) {
+		simulate(t, func(r *rig) {
+			r.grow(1, 1)
+			c := r.nodes[0].dial()
+			for i := range 5000 {
+				c.expect(fmt.Sprint("SET key", i, " v"), "+OK")
+			}
+			c.loop.Worker.Post(func() { // which runs after the first step
+				r.nodes[1].dial().expect("CLUSTER FAILOVER", "+OK")
+				r.await("the roles are swapped", func() bool { return r.nodes[0].self().Primary != "" })
+			})
+			c.expect("DELPREFIX key", "-TRYAGAIN...")
+		})
+	})
+}

@@ -73,8 +73,7 @@ func (c *conn) route(r *request) (run, finished bool) {
 	case wait && cl.keyed && !cl.writesAll && !executes:
 		c.wire.AwaitSlot(cl.slot)
 	case wait:
-		c.wire.Suspend()
-		c.server.hub.Gate.AwaitAny(func() { c.wire.Resume(nil) })
+		c.awaitChange()
 	case err == nil:
 		return true, false
 	case executes:
@@ -84,6 +83,30 @@ func (c *conn) route(r *request) (run, finished bool) {
 		c.reject(r, err)
 	}
 	return false, !wait
+}
+
+func (c *conn) awaitChange() {
+	c.wire.Suspend()
+	c.server.hub.Gate.AwaitAny(func() { c.wire.Resume(nil) })
+}
+
+const errSlotsLeft = replyError("TRYAGAIN Slots left this node before all of their keys were reached")
+
+// ownerCheck returns what a long write to all of the node's keys must ask before
+// each step. It suspends c if that is to wait.
+func (c *conn) ownerCheck() func() (wait bool, err error) {
+	if c.server.hub.Gate == nil || c.nested {
+		return func() (bool, error) { return false, nil }
+	}
+	owned := c.server.self().Slots
+	return func() (wait bool, err error) {
+		if wait, err = c.judge(claim{writesAll: true}); wait {
+			c.awaitChange()
+		} else if !owned.Minus(c.server.self().Slots).Empty() {
+			err = errSlotsLeft
+		}
+		return wait, err
+	}
 }
 
 // judge returns whether a claim must wait, or else why it is refused, if it is.

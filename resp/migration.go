@@ -73,10 +73,16 @@ func (c *conn) delPrefix(r *request) error {
 		return replyError("NOPERM No permissions to access every key with this prefix")
 	}
 	var cursor engine.Cursor
-	total := 0
+	total, stillOwner := 0, c.ownerCheck()
 	c.stepwise(func() bool {
+		if wait, err := stillOwner(); err != nil {
+			c.fail(err)
+			return true
+		} else if wait {
+			return false
+		}
 		var deleted int
-		cursor, deleted = c.tx.DeletePrefix(prefix, cursor)
+		cursor, deleted = c.tx.DeletePrefixAmong(prefix, cursor, c.server.lists)
 		if total += deleted; cursor == 0 {
 			c.count(total)
 		}

@@ -78,6 +78,8 @@ func TestAnOvertakenLoadIsNeitherStoredNorShared(t *testing.T) {
 	for name, overtake := range map[string]func(*store.Store) error{
 		"Delete":       func(s *store.Store) error { return second(s.Delete("k")) },
 		"DeletePrefix": func(s *store.Store) error { return second(s.DeletePrefix("k")) },
+		"Expire":       func(s *store.Store) error { _ = s.Expire("k", -1); return nil }, // it finds nothing
+		"Replace":      func(s *store.Store) error { _ = s.Replace("k", nil, 0); return nil },
 		"Clear":        (*store.Store).Clear,
 		"Set":          func(s *store.Store) error { return s.Set("k", []byte("fresh"), 0) },
 	} {

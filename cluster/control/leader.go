@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -226,8 +227,15 @@ func (r *reign) matchServers(state *topology.State) bool {
 			return false
 		}
 	}
-	for id, server := range servers {
-		drop := r.raft.DemoteVoter
+	// Those that are gone or silent go first, or the ones left might be no majority.
+	heard := map[topology.ID]time.Time{}
+	for id := range servers {
+		if n := state.Node(id); n != nil && !n.Removed {
+			heard[id] = r.transport.confirmed(r.self, []topology.ID{id}, r.term)
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(servers), func(a, b topology.ID) int { return heard[a].Compare(heard[b]) }) {
+		server, drop := servers[id], r.raft.DemoteVoter
 		if state.Node(id) == nil {
 			drop = r.raft.RemoveServer
 		} else if server.Suffrage != raft.Voter || slices.Contains(wanted, id) {

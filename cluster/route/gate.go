@@ -42,10 +42,11 @@ type Gate struct {
 	view  atomic.Pointer[view]
 	lease atomic.Int64 // when it ends, on the timeline
 
-	self      topology.ID
-	timeline  *expiry.Timeline
-	listeners []func(lost slot.Set)
-	lapse     *time.Timer
+	self       topology.ID
+	timeline   *expiry.Timeline
+	listeners  []func(lost slot.Set)
+	lapse      *time.Timer
+	announcing sync.Mutex // the timer and Publish take turns
 
 	mu      sync.Mutex // a leaf
 	waiting []func()
@@ -167,10 +168,12 @@ func (g *Gate) Holds(key []byte) bool {
 
 // OnChange has listen called after each new View, with the slots that have just
 // left it, and with all of its slots when the lease runs out. Call it before the
-// node starts. listen must not block.
+// node starts. Calls never overlap, and listen must not block.
 func (g *Gate) OnChange(listen func(lost slot.Set)) { g.listeners = append(g.listeners, listen) }
 
 func (g *Gate) announce(lost slot.Set) {
+	g.announcing.Lock()
+	defer g.announcing.Unlock()
 	for _, listen := range g.listeners {
 		listen(lost)
 	}

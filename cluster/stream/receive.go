@@ -12,11 +12,13 @@ import (
 	"slices"
 
 	"github.com/tandemcache/tandem/cluster/bus"
+	"github.com/tandemcache/tandem/store/snapshot"
 )
 
 // A frame is a little-endian header and then records of package snapshot, the last
 // of them whole unless the mark is continued. The receiver answers any other mark
-// with its 8 bytes.
+// with its 8 bytes. Before that it sends a frame for each key that it needs again:
+// 8 zero bytes, the database in one, and the name.
 //
 //	offset  size  field
 //	0       8     mark: a position in the stream that this frame reaches, or 0
@@ -39,9 +41,9 @@ type Note struct {
 
 var errShortFrame = errors.New("a frame of the stream is too short")
 
-// Receive passes records to apply, and calls reached before it acknowledges a
-// mark. It returns when the connection or either of them fails.
-func Receive(c *bus.Conn, apply func(records []byte) error, reached func(mark uint64, note Note) error) error {
+// Receive applies records, each frame's within guard, and calls reached before it
+// acknowledges a mark. It returns when the connection or either of them fails.
+func Receive(c *bus.Conn, a *snapshot.Applier, guard func(apply func() error) error, reached func(mark uint64, note Note) error) error {
 	var pieces [][]byte
 	for {
 		frame, err := c.Receive()
@@ -58,7 +60,7 @@ func Receive(c *bus.Conn, apply func(records []byte) error, reached func(mark ui
 		} else if pieces != nil {
 			records, pieces = slices.Concat(append(pieces, records)...), nil
 		}
-		if err := apply(records); err != nil {
+		if err := guard(func() error { return a.Apply(records) }); err != nil {
 			return err
 		}
 		if mark == 0 {
@@ -66,6 +68,11 @@ func Receive(c *bus.Conn, apply func(records []byte) error, reached func(mark ui
 		}
 		if err := reached(mark, Note{binary.LittleEndian.Uint64(frame[8:]), binary.LittleEndian.Uint64(frame[16:])}); err != nil {
 			return err
+		}
+		for name := range a.Lapsed() {
+			if err := c.Send(append(make([]byte, 8), byte(name.DB)), []byte(name.Key)); err != nil {
+				return err
+			}
 		}
 		if err := c.Send(frame[:8]); err != nil {
 			return err

@@ -49,7 +49,6 @@ type Sender struct {
 
 	mu       sync.Mutex // taken under shards' locks
 	queue    snapshot.Queue
-	copied   int    // how much of it is from Copy, which paces itself
 	position uint64 // of the queue's start
 	mark     uint64
 	note     Note
@@ -104,7 +103,7 @@ func (s *Sender) Committed(tx *engine.Tx, changes []engine.Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := s.queue.Len()
-	if int64(before-s.copied) > min(max(s.engine.Limit()/4, minBacklog), maxBacklog) {
+	if int64(s.queue.Backlog()) > min(max(s.engine.Limit()/4, minBacklog), maxBacklog) {
 		s.fail(ErrBehind) // under the lock, so no later mark can pass for complete
 	}
 	if s.ctx.Err() != nil {
@@ -141,10 +140,8 @@ func (s *Sender) Copy() error {
 	walker := snapshot.Walker{Tx: tx, Wants: s.wants, Visit: func(it engine.Item) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		before := s.queue.Len()
 		s.queue.AddItem(tx, it)
 		queued = s.queue.Len()
-		s.copied += queued - before
 	}}
 	defer signal(s.queued)
 	return walker.Walk(func() error {
@@ -166,14 +163,18 @@ func (s *Sender) hurry() {
 	signal(s.urgent)
 }
 
+func (s *Sender) addMark(note Note) uint64 {
+	defer s.hurry()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue.AddState(s.engine)
+	s.mark, s.note = s.position+uint64(s.queue.Len()), Note{max(s.note.Vouched, note.Vouched), max(s.note.Sealed, note.Sealed)}
+	return s.mark
+}
+
 // Sync returns once the receiver has applied all that was queued before the call.
 func (s *Sender) Sync(ctx context.Context, note Note) error {
-	s.mu.Lock()
-	s.queue.AddState(s.engine)
-	mark := s.position + uint64(s.queue.Len())
-	s.mark, s.note = mark, Note{max(s.note.Vouched, note.Vouched), max(s.note.Sealed, note.Sealed)}
-	s.mu.Unlock()
-	s.hurry()
+	mark := s.addMark(note)
 	for s.ctx.Err() == nil {
 		s.mu.Lock()
 		acked, progress := s.acked, s.progress
@@ -209,7 +210,7 @@ func (s *Sender) write() error {
 			return nil
 		}
 		s.mu.Lock()
-		taken, s.queue, s.copied = s.queue, taken, 0
+		taken, s.queue = s.queue, taken
 		header = header[:0]
 		for _, field := range [...]uint64{s.mark, s.note.Vouched, s.note.Sealed} {
 			header = binary.LittleEndian.AppendUint64(header, field)
@@ -247,21 +248,5 @@ func (s *Sender) send(header, records []byte) error {
 			return err
 		}
 		records = records[maxRecords:]
-	}
-}
-
-func (s *Sender) readAcks() error {
-	for {
-		ack, err := s.conn.Receive()
-		if err != nil {
-			return err
-		}
-		if len(ack) < 8 {
-			return errShortFrame
-		}
-		s.mu.Lock()
-		close(s.progress)
-		s.acked, s.progress = binary.LittleEndian.Uint64(ack), make(chan struct{})
-		s.mu.Unlock()
 	}
 }

@@ -46,6 +46,7 @@ type Collection struct {
 	kind engine.Kind
 	// integers marks a flat set of integers, which is in numerical order.
 	integers bool
+	wasDue   bool // a field had a deadline at some earlier write
 	count    int
 	due      uint64 // the earliest deadline of a hash's fields, or 0
 	flat     chunk
@@ -179,6 +180,7 @@ func (c *Collection) Scan(cursor uint64, count int, visit func(Entry)) uint64 {
 
 // put adds the encoded entry, in place of any that has its key.
 func (c *Collection) put(entry chunk) (added bool) {
+	c.wasDue = c.wasDue || c.due != 0
 	key := entry.key(0)
 	if c.table == nil {
 		at, _ := c.flat.find(key)

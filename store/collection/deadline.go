@@ -8,6 +8,9 @@ func (e Entry) Deadline() engine.Time { return engine.Time(e.Order) }
 // Due returns the earliest deadline of a hash's fields, or [engine.Never].
 func (c *Collection) Due() engine.Time { return engine.Time(c.due) }
 
+// HasHadDeadlines reports whether a copy that is behind could have lost every field to them.
+func (c *Collection) HasHadDeadlines() bool { return c.wasDue || c.due != 0 }
+
 // findDue recomputes the earliest deadline of a flat hash.
 func (c *Collection) findDue() {
 	c.due = 0

@@ -39,6 +39,7 @@ type Change struct {
 	OtherDB int
 	Key     Key
 	Patch   []byte // for Patched
+	Was     Time   // for Touched: its deadline before
 }
 
 // Source is the sort of caller behind a transaction.

@@ -104,12 +104,17 @@ func (tx *Tx) scanRange(sp *space, cursor Cursor, count int, b *buffers, visit f
 // with prefix. It locks as Scan does, and returns the next cursor and how many
 // keys it deleted.
 func (tx *Tx) DeletePrefix(prefix []byte, cursor Cursor) (next Cursor, deleted int) {
+	return tx.DeletePrefixAmong(prefix, cursor, func([]byte) bool { return true })
+}
+
+// DeletePrefixAmong is DeletePrefix for only the keys that are wanted.
+func (tx *Tx) DeletePrefixAmong(prefix []byte, cursor Cursor, wanted func(key []byte) bool) (next Cursor, deleted int) {
 	const step = 2048
 	if cursor == 0 {
 		tx.announcePrefix(prefix)
 	}
 	next = tx.Scan(cursor, step, func(it Item) {
-		if bytes.HasPrefix(it.Key(), prefix) {
+		if bytes.HasPrefix(it.Key(), prefix) && wanted(it.Key()) {
 			tx.remove(it, tx.e.Key(it.Key()).hash, Deleted)
 			deleted++
 		}

@@ -150,7 +150,7 @@ func (tx *Tx) SetAttrs(k Key, a Attrs) (Item, bool) {
 	a.Kind = it.Kind()
 	if tx.hooked(it.sp.shard) {
 		tx.journal.saveRange(k, it, 0, 0)
-		tx.changed(Change{Event: Touched, DB: tx.DB(), Key: k, Retimed: a.Deadline != it.Deadline()})
+		tx.changed(Change{Event: Touched, DB: tx.DB(), Key: k, Retimed: a.Deadline != it.Deadline(), Was: it.Deadline()})
 	}
 	it = tx.setAttrs(it, k.hash, &a)
 	if s := it.sp.shard.sampler; s != nil && tx.picks(s, k) {

@@ -41,6 +41,7 @@ type Applier struct {
 	tx     *engine.Tx
 	tokens Tokens
 	parts  assembler
+	lapsed map[Name]struct{}
 
 	records [engine.BatchSize]record
 	keys    [engine.BatchSize]engine.Key
@@ -110,6 +111,9 @@ func (a *Applier) apply(r *record, k engine.Key) error {
 	tx.Select(r.db)
 	switch r.op {
 	case opItem, opObject:
+		if len(a.lapsed) > 0 {
+			delete(a.lapsed, Name{r.db, string(r.key)})
+		}
 		return a.store(r, k)
 	case opPart:
 		return a.parts.addPart(r)
@@ -117,7 +121,9 @@ func (a *Applier) apply(r *record, k engine.Key) error {
 		return a.patch(r, k)
 	case opAttrs:
 		tx.Lock(k)
-		tx.SetAttrs(k, r.attrs)
+		if _, found := tx.SetAttrs(k, r.attrs); !found {
+			a.noteIfLapsed(r)
+		}
 	case opDelete:
 		tx.Lock(k)
 		tx.Delete(k)

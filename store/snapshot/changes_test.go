@@ -125,3 +125,27 @@ func TestDumpsRoundTripAndAreChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedDrainStopsAtOnceAndReleasesItsViews(t *testing.T) {
+	f := open(t, 64<<20)
+	var q Queue
+	f.in(0, func() {
+		f.add("k", engine.KindSet, 0, 100_000, engine.Never)
+		it, _ := f.tx.Peek(f.key("k"))
+		q.AddItem(f.tx, it)
+	})
+	if q.Backlog() > 0 {
+		t.Errorf("one collection makes a backlog of %d bytes", q.Backlog())
+	}
+	entries, failure, calls := q.frozen[0].entries, errors.New("gone"), 0
+	err := q.Drain(func(records []byte, _ bool) error {
+		if len(records) == 0 {
+			return nil
+		}
+		calls++
+		return failure
+	})
+	if !errors.Is(err, failure) || calls != 1 || entries.Size() != 0 || q.Len() != 0 {
+		t.Errorf("%v after %d writes, with %d bytes still frozen", err, calls, entries.Size())
+	}
+}

@@ -1,9 +1,12 @@
 package snapshot
 
 import (
+	"encoding/binary"
 	"iter"
 	"slices"
 
+	"github.com/tandemcache/tandem/expiry"
+	"github.com/tandemcache/tandem/store/collection"
 	"github.com/tandemcache/tandem/store/engine"
 )
 
@@ -85,6 +88,9 @@ func (q *Queue) AddChanges(tx *engine.Tx, changes []engine.Change) {
 			}
 			o := &outcomes[i]
 			o.replaced = o.replaced || c.Event != engine.Patched && c.Event != engine.Touched
+			if c.Retimed {
+				o.lapse = expiry.Sooner(o.lapse, c.Was)
+			}
 			if c.Event == engine.Patched && !o.replaced {
 				q.bytes = appendPatch(q.bytes, tx, c)
 			}
@@ -116,7 +122,8 @@ type outcomeID struct {
 type outcome struct {
 	origin   int // the key's database before any swap
 	key      engine.Key
-	replaced bool // patches and attributes do not describe the change
+	lapse    engine.Time // the soonest deadline that it has given up
+	replaced bool        // patches and attributes do not describe the change
 }
 
 func (q *Queue) addOutcome(tx *engine.Tx, o outcome) {
@@ -128,7 +135,13 @@ func (q *Queue) addOutcome(tx *engine.Tx, o outcome) {
 		q.AddItem(tx, it)
 	default:
 		r := describe(tx, it)
-		r.op = opAttrs
+		if c, ok := it.Object().(*collection.Collection); ok && c.HasHadDeadlines() {
+			o.lapse = 1 // long ago
+		}
+		var lapse [8]byte
+		if r.op = opAttrs; o.lapse != engine.Never {
+			r.value = binary.LittleEndian.AppendUint64(lapse[:0], uint64(skewOf(tx.Engine()).move(o.lapse)))
+		}
 		q.bytes = r.append(q.bytes)
 	}
 }

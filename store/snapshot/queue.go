@@ -17,6 +17,7 @@ type Queue struct {
 	bytes      []byte
 	frozen     []frozenItem
 	frozenSize int
+	largest    int // of the frozen
 }
 
 type frozenItem struct {
@@ -29,6 +30,10 @@ type frozenItem struct {
 // Len returns about how many bytes the records take.
 func (q *Queue) Len() int { return len(q.bytes) + q.frozenSize }
 
+// Backlog is Len without the largest collection, which takes no memory of its own
+// unless it is written to, and may be larger than any limit on a queue.
+func (q *Queue) Backlog() int { return q.Len() - q.largest }
+
 // AddItem adds the records that store it, an item of the database that tx has selected.
 func (q *Queue) AddItem(tx *engine.Tx, it engine.Item) {
 	r, s := describe(tx, it), skewOf(tx.Engine())
@@ -36,6 +41,7 @@ func (q *Queue) AddItem(tx *engine.Tx, it engine.Item) {
 		r.key = slices.Clone(r.key)
 		entries := c.Freeze()
 		q.frozen, q.frozenSize = append(q.frozen, frozenItem{len(q.bytes), r, entries, s}), q.frozenSize+entries.Size()
+		q.largest = max(q.largest, entries.Size())
 		return
 	}
 	q.bytes = r.appendValue(q.bytes, it, s)
@@ -59,13 +65,14 @@ func (q *Queue) Drain(write func(records []byte, last bool) error) error {
 }
 
 func (f frozenItem) write(write func(records []byte, last bool) error) (err error) {
-	rest := appendObject(nil, f.owner, f.entries.Export, f.skew, func(parts []byte) []byte {
-		if len(parts) < blockTarget || err != nil {
+	untilFailure := func(yield func([]byte) bool) {
+		f.entries.Export(func(patch []byte) bool { return err == nil && yield(patch) })
+	}
+	rest := appendObject(nil, f.owner, untilFailure, f.skew, func(parts []byte) []byte {
+		if len(parts) < blockTarget {
 			return parts
 		}
-		if err = write(parts, false); err != nil {
-			f.entries.Release() // which ends the export
-		}
+		err = write(parts, false)
 		background.Yield()
 		return parts[:0]
 	})

@@ -42,7 +42,7 @@ const (
 	opPart                  // the value is the next patch of a collection being built
 	opObject                // stores the collection that the parts before it built
 	opPatch                 // the value is a patch to a stored collection
-	opAttrs                 // sets a stored item's flags, deadline, marks and token
+	opAttrs                 // sets a stored item's flags, deadline, marks and token; see Applier.Lapsed
 	opDelete                // removes the key
 	opFlush                 // empties the database
 	opSwap                  // exchanges the database with the one in flags
