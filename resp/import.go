@@ -39,7 +39,7 @@ func importCommands() []command {
 		{
 			name: "import.warm", arity: -2, flags: writes | ownLocks | alone, keys: allKeys(writeKey), run: (*conn).importWarm,
 			syntax:  "key [key ...]",
-			summary: "Fetches keys from the upstream, and returns for each its flags, or -1 if it was not there, -2 if it was here, -3 on failure.",
+			summary: "Fetches keys from the upstream, and returns for each its flags, or -1 if it was not there, -2 if it was here, -3 on failure, -4 if the store is full.",
 		},
 	}
 }

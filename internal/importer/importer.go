@@ -75,7 +75,6 @@ type job struct {
 	Options
 	target  *target
 	warm    bool
-	before  status // the target at the start
 	limiter *rate.Limiter
 	report  *Report
 }
@@ -116,17 +115,18 @@ func Run(ctx context.Context, options Options) (*Report, error) {
 		sources = append(sources, opened...)
 	}
 
-	if j.before, err = j.target.status(ctx); err != nil {
+	before, err := j.target.status(ctx)
+	if err != nil {
 		return nil, err
 	}
-	j.warm = j.warm && j.before.readsThrough
-	if err := j.checkSafe(j.before); err != nil {
+	j.warm = j.warm && before.readsThrough
+	if err := j.checkSafe(before); err != nil {
 		return nil, err
 	}
 	j.report = &Report{DryRun: j.DryRun, Warmed: j.warm}
 	err = j.runAll(ctx, sources)
 	if after, statusErr := j.target.status(ctx); statusErr == nil {
-		j.report.Evicted = max(after.evictions-j.before.evictions, 0)
+		j.report.Evicted = max(after.evictions-before.evictions, 0)
 		err = cmp.Or(err, j.checkSafe(after))
 	}
 	if failed := j.report.Failed.Total(); err == nil && failed > 0 {
@@ -139,8 +139,6 @@ func (j *job) checkSafe(now status) error {
 	switch {
 	case j.warm && !now.readsThrough:
 		return fmt.Errorf("the target no longer reads through: %s", now.upstreamReason)
-	case j.warm && now.evictions > j.before.evictions && !j.DryRun && !j.Force:
-		return errors.New("the target is full, and what it evicts is deleted from the old nodes too. Raise its --maxmemory, or pass --force to go on")
 	case !j.warm && now.hasUpstream && slices.ContainsFunc(j.From, func(e Endpoint) bool { return !e.Redis }):
 		return fmt.Errorf("a copy would be deleted from the target's --upstream nodes as it is stored (%s). "+
 			`Import memcached nodes by themselves while the target reads through, or first run CONFIG SET upstream ""`,

@@ -147,6 +147,8 @@ func TestWarmingStopsWhenTheTargetIsFull(t *testing.T) {
 	to := testnode.StartInFront(t, from.MemcacheAddr)
 	to.Expect("CONFIG SET maxmemory 2mb", "OK")
 	expectError(t, between(t, from.MemcacheAddr, to.RESPAddr), "the target is full")
+	to.Expect("GET none", "<nil>") // which waits for any invalidations
+	from.Expect("DBSIZE", "41")    // with the marker
 }
 
 func TestGoesOnAfterAnInterruption(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,6 +19,8 @@ import (
 )
 
 const alreadyThere = "already on the target"
+
+var errFull = errors.New("the target is full, and what it evicted would be deleted from the old nodes too: raise its --maxmemory")
 
 // maxArgument is the most that a request can carry in one piece. The target
 // hangs up on more, which would end the import.
@@ -159,13 +162,15 @@ func (t *target) warm(ctx context.Context, keys []string, dryRun bool, report *R
 			missing = append(missing, keys[i])
 		case upstream.Present:
 			report.skipped(alreadyThere)
+		case upstream.Full:
+			err = errFull
 		case upstream.Unknown:
 			report.failed("the target could not fetch or store it")
 		default:
 			report.copied(keys[i], uint32(outcome))
 		}
 	}
-	return missing, nil
+	return missing, err
 }
 
 // stagingNames makes keys that nobody else uses, each in a chosen hash slot.

@@ -23,6 +23,8 @@ const (
 	Present
 	// Unknown: the node did not answer in time, or the item could not be stored.
 	Unknown
+	// Full: only Warm wanted it, and storing it would have evicted something.
+	Full
 )
 
 // A flight is the fetch of one key, shared by all who wait for it.

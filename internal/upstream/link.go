@@ -116,6 +116,7 @@ func (l *link) noteHealth(conn *mcclient.Conn) error {
 	l.fleet.mu.Unlock()
 	if slow {
 		if err := l.mark(conn); err != nil || time.Since(l.markedAt) > l.fleet.options.Timeout {
+			l.nudge() // to ask again
 			return err
 		}
 	}

@@ -66,7 +66,9 @@ func (f *fleet) load(fl *flight, item *mcclient.Item) {
 	if item == nil {
 		b.misses.Add(1)
 	} else {
-		b.hits.Add(1)
+		if b.hits.Add(1); f.landIfFull(fl, len(item.Value)) {
+			return
+		}
 		tx, key := b.borrowTx(), b.store.Key([]byte(fl.key))
 		defer b.txs.Put(tx)
 		roomErr := tx.MakeRoom(len(fl.key) + len(item.Value))
@@ -81,6 +83,21 @@ func (f *fleet) load(fl *flight, item *mcclient.Item) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.land(fl, outcome)
+}
+
+// landIfFull keeps Warm from evicting, since what is evicted here is deleted on the nodes.
+func (f *fleet) landIfFull(fl *flight, size int) bool {
+	const spareShare, fewestSpare = 64, 256 << 10
+	e := f.bridge.store
+	if e.Used()+int64(size)+max(e.Limit()/spareShare, fewestSpare) <= e.Limit() {
+		return false
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !fl.urgent {
+		f.land(fl, Full)
+	}
+	return !fl.urgent
 }
 
 func store(tx *engine.Tx, key engine.Key, item *mcclient.Item) error {
