@@ -1,7 +1,7 @@
 # `make run ARGS='--maxmemory 1gb'` passes flags to the server, and
 # `make bench BENCH='speed density'` chooses suites (`BENCH=--help` lists them).
 GO ?= go
-GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
 .PHONY: compat docs soak fuzz run build test lint bench dist
 
@@ -20,7 +20,7 @@ lint:
 	$(GOLANGCI_LINT) run
 	cd bench && $(GO) vet ./... && $(GOLANGCI_LINT) run
 
-# Real Python, PHP, Node.js and Java clients, installed on first use. It needs Debian, micromamba and npm.
+# Real Python, PHP, Node.js and Java clients, installed on first use. It needs Debian, micromamba and Node.js 26.
 DEPS ?= $(CURDIR)/.deps
 compat: build
 	internal/compat/clients/setup "$(DEPS)"
