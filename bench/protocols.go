@@ -120,7 +120,8 @@ func calls(commandsAndReplies ...string) verb {
 // command frames space-separated arguments, which may hold placeholders, as a RESP array.
 func command(line string) string {
 	args := strings.Fields(line)
-	framed := fmt.Sprintf("*%d\r\n", len(args))
+	var framed strings.Builder
+	fmt.Fprintf(&framed, "*%d\r\n", len(args))
 	for _, arg := range args {
 		length := strconv.Itoa(len(strings.ReplaceAll(arg, "{elem}", "12345678")))
 		switch arg {
@@ -129,9 +130,9 @@ func command(line string) string {
 		case "{value}":
 			length = "{len}"
 		}
-		framed += "$" + length + "\r\n" + arg + "\r\n"
+		fmt.Fprintf(&framed, "$%s\r\n%s\r\n", length, arg)
 	}
-	return framed
+	return framed.String()
 }
 
 const noCAS = "\x00\x00\x00\x00\x00\x00\x00\x00"

@@ -180,7 +180,7 @@ func (n *Node) openStream(ctx context.Context, to *topology.Node, service bus.Se
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, c.Hangup)()
-	if _, err := bus.Ask[struct{}](c, o); err != nil {
+	if _, err := c.Ask[struct{}](o); err != nil {
 		c.Hangup()
 		return nil, err
 	}
@@ -189,7 +189,7 @@ func (n *Node) openStream(ctx context.Context, to *topology.Node, service bus.Se
 
 // acceptStream answers an offer with what decide says of it.
 func (n *Node) acceptStream(c *bus.Conn, decide func(offer) error) error {
-	return bus.Answer(c, func(o offer) (struct{}, error) {
+	return c.Answer(func(o offer) (struct{}, error) {
 		ctx, cancel := context.WithTimeout(n.ctx, n.config.Lease)
 		defer cancel()
 		if _, err := n.AwaitVersion(ctx, o.Version); err != nil {

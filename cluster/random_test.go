@@ -35,7 +35,7 @@ func (r *rig) operate(random *rand.Rand, n *node) {
 
 // briefly is mostly short enough to land in the middle of whatever is going on.
 func briefly(random *rand.Rand) time.Duration {
-	return time.Duration(random.Int64N(int64(20*latency) << (2 * random.IntN(5))))
+	return random.N(20 * latency << (2 * random.IntN(5)))
 }
 
 func TestNoMixOfCleanOperationsLosesAKey(t *testing.T) {

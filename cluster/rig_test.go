@@ -18,7 +18,6 @@ import (
 
 	"github.com/tandemcache/tandem/cluster"
 	"github.com/tandemcache/tandem/cluster/bus"
-	"github.com/tandemcache/tandem/cluster/control"
 	"github.com/tandemcache/tandem/cluster/slot"
 	"github.com/tandemcache/tandem/cluster/topology"
 	"github.com/tandemcache/tandem/internal/auth"
@@ -47,7 +46,7 @@ type rig struct {
 func simulate(t *testing.T, test func(*rig)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, network: network{listeners: map[string]*listener{}, cuts: map[[2]string]bool{}}}
+		r := &rig{T: t, listeners: map[string]*listener{}, cuts: map[[2]string]bool{}}
 		defer func() {
 			for _, n := range r.running() {
 				n.kill()
@@ -90,7 +89,7 @@ func (r *rig) prepare() *node {
 	r.must(err)
 	n := &node{rig: r, host: fmt.Sprint("n", len(r.nodes)+1), options: engine.Options{Limit: 32 << 20}, heal: func() {}}
 	n.config = cluster.Config{
-		Timing: control.Timing{Lease: lease, Grace: grace}, Dir: r.TempDir(), Key: key,
+		Lease: lease, Grace: grace, Dir: r.TempDir(), Key: key,
 		Connect: r.dialer(n.host), Address: topology.Address{Host: n.host, Port: 6380, BusPort: 16380},
 	}
 	if members := r.running(); len(members) > 0 {

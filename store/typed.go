@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
-	"encoding/json"
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"slices"
 	"time"
 )
@@ -13,15 +15,18 @@ type Codec[V any] interface {
 	Decode(data []byte) (V, error)
 }
 
-// JSON is the Codec of [encoding/json], which clients in any language can read.
+// JSON is the Codec of [encoding/json], which clients in any language can read. It
+// refuses a string that is not UTF-8, which that package would alter.
 type JSON[V any] struct{}
 
+var jsonOptions = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.AllowInvalidUTF8(false))
+
 // Encode implements [Codec].
-func (JSON[V]) Encode(value V) ([]byte, error) { return json.Marshal(value) }
+func (JSON[V]) Encode(value V) ([]byte, error) { return json.Marshal(value, jsonOptions) }
 
 // Decode implements [Codec].
 func (JSON[V]) Decode(data []byte) (value V, err error) {
-	err = json.Unmarshal(data, &value)
+	err = json.Unmarshal(data, &value, jsonOptions)
 	return value, err
 }
 

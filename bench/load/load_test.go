@@ -143,7 +143,7 @@ func TestDigits(t *testing.T) {
 // exchange returns a function that builds one request and checks its reply, with no socket.
 func exchange(tb testing.TB) func() {
 	reply := "VALUE {key} 0 {len}\r\n{value}\r\nEND\r\n"
-	w := Workload{Shape: Shape{Keys: 2e6, KeyLen: 20, ValueLen: 100}, Ops: []Op{{{Request: "get {key}\r\n", Reply: reply, Units: 1}}}}
+	w := Workload{Keys: 2e6, KeyLen: 20, ValueLen: 100, Ops: []Op{{{Request: "get {key}\r\n", Reply: reply, Units: 1}}}}
 	c, err := Dial(Target{}, w, 1)
 	if err != nil {
 		tb.Fatal(err)

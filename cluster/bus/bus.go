@@ -76,7 +76,7 @@ func New(self Identity, key *Key, log *slog.Logger) *Bus {
 		refusals: rate.Sometimes{Interval: time.Second},
 		heard:    map[topology.ID]string{},
 	}
-	b.Handle(discovery, func(c *Conn) { _ = sendJSON(c, b.addresses()) }) // the caller reports a failure
+	b.Handle(discovery, func(c *Conn) { _ = c.sendJSON(b.addresses()) }) // the caller reports a failure
 	return b
 }
 
@@ -108,7 +108,7 @@ func (b *Bus) Discover(ctx context.Context, addr string) error {
 	}
 	defer c.Hangup()
 	var addresses map[topology.ID]string
-	if err := errors.Join(c.SetDeadline(time.Now().Add(handshakeTimeout)), receiveJSON(c, &addresses)); err != nil {
+	if err := errors.Join(c.SetDeadline(time.Now().Add(handshakeTimeout)), c.receiveJSON(&addresses)); err != nil {
 		return err
 	}
 	for node, addr := range addresses {
@@ -159,7 +159,7 @@ func (b *Bus) greet(c *Conn) (serve func(*Conn), err error) {
 	if err := c.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return nil, err
 	}
-	err = Answer(c, func(h hello) (Identity, error) {
+	err = c.Answer(func(h hello) (Identity, error) {
 		serve, c.Peer = b.services[h.Service], h.From
 		discovering := h.From.Cluster == "" && h.Service == discovery
 		switch {
@@ -212,7 +212,7 @@ func (b *Bus) dial(ctx context.Context, node topology.ID, addr string, service S
 	}
 	c := newConn(tls.Client(raw, b.tls))
 	stop := context.AfterFunc(ctx, c.Hangup)
-	c.Peer, err = Ask[Identity](c, hello{protocol, b.self, node, service})
+	c.Peer, err = c.Ask[Identity](hello{protocol, b.self, node, service})
 	if !stop() {
 		err = ctx.Err()
 	}

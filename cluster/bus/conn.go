@@ -101,12 +101,12 @@ type answer[T any] struct {
 }
 
 // Ask sends a question and waits for the other end's call to Answer.
-func Ask[A, Q any](c *Conn, question Q) (A, error) {
+func (c *Conn) Ask[A, Q any](question Q) (A, error) {
 	var reply answer[A]
-	if err := sendJSON(c, question); err != nil {
+	if err := c.sendJSON(question); err != nil {
 		return reply.Value, err
 	}
-	if err := receiveJSON(c, &reply); err != nil {
+	if err := c.receiveJSON(&reply); err != nil {
 		return reply.Value, err
 	}
 	if reply.Refusal != "" {
@@ -117,9 +117,9 @@ func Ask[A, Q any](c *Conn, question Q) (A, error) {
 
 // Answer serves one Ask. An error from decide reaches the asker as a Refusal,
 // and is returned.
-func Answer[Q, A any](c *Conn, decide func(Q) (A, error)) error {
+func (c *Conn) Answer[Q, A any](decide func(Q) (A, error)) error {
 	var question Q
-	if err := receiveJSON(c, &question); err != nil {
+	if err := c.receiveJSON(&question); err != nil {
 		return err
 	}
 	value, err := decide(question)
@@ -127,10 +127,10 @@ func Answer[Q, A any](c *Conn, decide func(Q) (A, error)) error {
 	if err != nil {
 		reply.Refusal = Refusal(err.Error())
 	}
-	return errors.Join(err, sendJSON(c, reply))
+	return errors.Join(err, c.sendJSON(reply))
 }
 
-func sendJSON[T any](c *Conn, value T) error {
+func (c *Conn) sendJSON[T any](value T) error {
 	frame, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -138,7 +138,7 @@ func sendJSON[T any](c *Conn, value T) error {
 	return c.Send(frame)
 }
 
-func receiveJSON[T any](c *Conn, value *T) error {
+func (c *Conn) receiveJSON[T any](value *T) error {
 	frame, err := c.Receive()
 	if err != nil {
 		return err

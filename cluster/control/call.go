@@ -35,7 +35,7 @@ type response struct {
 
 func (p *Plane) serve(c *bus.Conn) {
 	for {
-		if err := bus.Answer(c, p.answer); err != nil && !bus.IsRefusal(err) {
+		if err := c.Answer(p.answer); err != nil && !bus.IsRefusal(err) {
 			return
 		}
 	}
@@ -76,7 +76,7 @@ func (c *caller) call(ctx context.Context, req request) (answer response, refuse
 		return answer, false, err
 	} else {
 		stop := context.AfterFunc(ctx, c.conn.Hangup)
-		answer, err = bus.Ask[response](c.conn, req)
+		answer, err = c.conn.Ask[response](req)
 		if c.hint = answer.Leader; !stop() || err != nil {
 			c.hangup()
 		}

@@ -27,7 +27,7 @@ func TestClosingAnswersWhatIsCommittedButNotYetApplied(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log, member := slog.New(slog.DiscardHandler), slowMember{released: make(chan struct{})}
 		p, err := Open(Config{
-			Timing: Timing{Lease: time.Second}, Dir: t.TempDir(), Found: true, Member: member, Log: log,
+			Lease: time.Second, Dir: t.TempDir(), Found: true, Member: member, Log: log,
 			Bus: bus.New(bus.Identity{Node: "a", Addr: "h:1"}, key, log),
 		})
 		if err != nil {

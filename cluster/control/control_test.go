@@ -47,8 +47,8 @@ func apply(t *testing.T, f *fsm, term uint64, e entry) outcome {
 
 func founded(t *testing.T) *fsm {
 	f := newFSM(func(*topology.State) {})
-	start := topology.Start{Address: topology.Address{Host: "h", Port: 1}, Join: true, Weight: 1}
-	if o := apply(t, f, 1, entry{Command: topology.Command{Op: topology.OpStart, Node: "a", Boot: 1, Start: start}}); o.refusal != nil {
+	start := topology.Start{Host: "h", Port: 1, Join: true, Weight: 1}
+	if o := apply(t, f, 1, entry{Op: topology.OpStart, Node: "a", Boot: 1, Start: start}); o.refusal != nil {
 		t.Fatal(o.refusal)
 	}
 	return f

@@ -90,7 +90,7 @@ func (p *Plane) lead(ctx context.Context) {
 		}
 		r.failSilent()
 		if at := p.State().FlushAt; at != 0 && at <= time.Now().UnixMilli() {
-			_, _ = r.apply(entry{Command: topology.Command{Op: topology.OpFlush}}) // or at the next tick
+			_, _ = r.apply(entry{Op: topology.OpFlush}) // or at the next tick
 		}
 	}
 }

@@ -123,13 +123,13 @@ func (f *Forwarder) ask(ctx context.Context, n *topology.Node, s sweep) (int, er
 	}
 	defer conn.Hangup()
 	defer context.AfterFunc(ctx, conn.Hangup)()
-	return bus.Ask[int](conn, s)
+	return conn.Ask[int](s)
 }
 
 func (f *Forwarder) serveSweep(conn *bus.Conn) {
 	ctx, cancel := context.WithTimeout(f.ctx, sweepTimeout)
 	defer cancel()
-	_ = bus.Answer(conn, func(s sweep) (int, error) { return f.sweep(ctx, s) }) // the asker tries again
+	_ = conn.Answer(func(s sweep) (int, error) { return f.sweep(ctx, s) }) // the asker tries again
 }
 
 var errChanged = bus.Refusal("the cluster changed during the sweep")

@@ -56,7 +56,7 @@ func TestOperatingACluster(t *testing.T) {
 			t.Fatal(err)
 		}
 		port := listener.Addr().(*net.TCPAddr).Port
-		start := topology.Start{Address: topology.Address{Host: "127.0.0.1", Port: port, BusPort: port}, Weight: 1 << 30, Join: true, Replica: i == 2}
+		start := topology.Start{Host: "127.0.0.1", Port: port, BusPort: port, Weight: 1 << 30, Join: true, Replica: i == 2}
 		if err := f.apply(topology.Command{Op: topology.OpStart, Node: id, Boot: 1, Start: start}); err != nil {
 			t.Fatal(err)
 		}

@@ -55,7 +55,7 @@ type Gate struct {
 // NewGate returns a gate that serves nothing until it has a View and a lease.
 func NewGate(self topology.ID, timeline *expiry.Timeline) *Gate {
 	g := &Gate{self: self, timeline: timeline}
-	g.view.Store(&view{View: View{State: &topology.State{}, Strays: true}, owners: new(owners)})
+	g.view.Store(&view{State: &topology.State{}, Strays: true, owners: new(owners)})
 	g.lease.Store(int64(timeline.Now()))
 	g.lapse = time.AfterFunc(math.MaxInt64, func() { g.announce(g.view.Load().Slots) })
 	return g

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tandemcache/tandem/cluster"
 	"github.com/tandemcache/tandem/cluster/bus"
-	"github.com/tandemcache/tandem/cluster/control"
 	"github.com/tandemcache/tandem/cluster/forward"
 	"github.com/tandemcache/tandem/cluster/topology"
 	"github.com/tandemcache/tandem/internal/monitor"
@@ -118,8 +117,8 @@ func (f *clusterFlags) blame(err error) error {
 
 func (f *clusterFlags) open(l *launch, srv *server.Server) (node *cluster.Node, err error) {
 	config := cluster.Config{
-		Timing: control.Timing{Lease: f.ClusterLease, Grace: f.ClusterGrace},
-		Hub:    srv.Hub(), Dir: l.keeper.Path(), Replica: f.Replica,
+		Lease: f.ClusterLease, Grace: f.ClusterGrace,
+		Hub: srv.Hub(), Dir: l.keeper.Path(), Replica: f.Replica,
 		Warm: l.keeper.Status().WarmStart != id.ID{},
 	}
 	defer func() {

@@ -145,11 +145,10 @@ func parseCommandRule(allow bool, target string, commands Catalog) (commandRule,
 	if known, _ := commands(target); known {
 		return commandRule{allow: allow, name: target}, nil
 	}
-	bar := strings.LastIndexByte(target, '|')
-	if !allow || bar < 0 {
+	name, firstArg, hasArg := strings.CutLast(target, "|")
+	if !allow || !hasArg {
 		return commandRule{}, errUnknownCommand
 	}
-	name, firstArg := target[:bar], target[bar+1:]
 	known, hasSubcommands := commands(name)
 	switch {
 	case known && strings.Contains(name, "|"):

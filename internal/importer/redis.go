@@ -102,7 +102,7 @@ func (s *redisSource) readChunk(ctx context.Context, keys []string, report *Repo
 	var calls []*call
 	for i, key := range keys {
 		kind, err := redis.String(kinds[i].reply, kinds[i].err)
-		r := &reading{item: item{key: key}, kind: kind, ttl: about(key, "PTTL")}
+		r := &reading{key: key, kind: kind, ttl: about(key, "PTTL")}
 		switch r.contents = r.request(firstCursor); {
 		case err != nil:
 			report.failed(err.Error())

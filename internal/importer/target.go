@@ -106,7 +106,7 @@ func redirect(addr string, calls []*call, again map[string][]*call) {
 		code, _, _ := strings.Cut(c.err.Error(), " ")
 		switch code {
 		case "MOVED":
-			owner := c.err.Error()[strings.LastIndexByte(c.err.Error(), ' ')+1:]
+			_, owner, _ := strings.CutLast(c.err.Error(), " ")
 			again[owner] = append(again[owner], c)
 		case "TRYAGAIN", "CLUSTERDOWN":
 			again[addr] = append(again[addr], c)

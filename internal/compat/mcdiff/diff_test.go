@@ -169,7 +169,7 @@ func TestAgainstMemcached(t *testing.T) {
 	ourStats := ours.ask("stats\r\n")
 	for _, want := range counts.FindAllString(theirs.ask("stats\r\n"), -1) {
 		if !strings.Contains(ourStats, want+"\r\n") {
-			name := want[:strings.LastIndexByte(want, ' ')]
+			name, _, _ := strings.CutLast(want, " ")
 			t.Errorf("got %q, want %q", regexp.MustCompile(name+` \d+`).FindString(ourStats), want)
 		}
 	}

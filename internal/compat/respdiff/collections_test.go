@@ -163,7 +163,7 @@ func sortedSets() family {
 			return wholeScan(r)
 		},
 	}
-	for _, name := range strings.Fields("zscore zmscore zrank zrevrank zrange zrevrange zrangebyscore zrevrangebyscore " +
+	for name := range strings.FieldsSeq("zscore zmscore zrank zrevrank zrange zrevrange zrangebyscore zrevrangebyscore " +
 		"zunion zinter zdiff zpopmin zpopmax zmpop bzpopmin bzpopmax bzmpop") {
 		loose[name] = func(r reply) string { return unsignedZero(string(r.raw)) }
 	}

@@ -121,7 +121,7 @@ func (f *frame) vitals(n Node) {
 }
 
 // list adds a table, unless it is empty.
-func list[T any](f *frame, entries []T, cells func(T) []string, headings ...string) {
+func (f *frame) list[T any](entries []T, cells func(T) []string, headings ...string) {
 	if len(entries) > 0 {
 		f.row()
 		f.row(headings...)
@@ -136,16 +136,16 @@ func (f *frame) keys(n Node) {
 	if n.KeysHidden {
 		f.row("Keys", "hidden from this user")
 	}
-	list(f, n.HotKeys, func(k monitor.HotKey) []string { return []string{count(k.PerSecond), fmt.Sprint(k.DB), k.Name} },
+	f.list(n.HotKeys, func(k monitor.HotKey) []string { return []string{count(k.PerSecond), fmt.Sprint(k.DB), k.Name} },
 		"ACCESSES/S", "DB", "HOT KEY")
-	list(f, n.Prefixes, func(p monitor.Prefix) []string {
+	f.list(n.Prefixes, func(p monitor.Prefix) []string {
 		return []string{size(p.Bytes), count(p.Items), fmt.Sprint(p.DB), p.Name}
 	},
 		"MEMORY", "ITEMS", "DB", "PREFIX")
 }
 
 func (f *frame) migration(n Node) {
-	list(f, n.MemcacheClients, func(c monitor.Client) []string {
+	f.list(n.MemcacheClients, func(c monitor.Client) []string {
 		return []string{c.Address, fmt.Sprint(c.Connections), count(c.Requests), (time.Duration(c.IdleSeconds) * time.Second).String()}
 	}, fmt.Sprintf("MEMCACHED CLIENTS (%d)", n.MemcacheAddresses), "OPEN", "REQUESTS", "IDLE")
 	if u := n.Upstream; u != nil {
