@@ -27,11 +27,13 @@ func (s *Store) Get(key string) ([]byte, error) { return s.AppendValue(nil, key)
 // AppendValue appends the value at key to dst. It allocates nothing if dst has
 // room. With an error, such as ErrNotFound, it returns dst as it was.
 func (s *Store) AppendValue(dst []byte, key string) ([]byte, error) {
-	if value, done := s.engine.TryAppend(dst, key); done {
+	lookup := s.engine.Look(key)
+	if value, done := s.engine.TryAppend(&lookup, key, dst); done {
 		return value, nil
 	}
-	tx, k := s.lock(key)
+	tx, k := s.resume(&lookup, key)
 	defer tx.end()
+	tx.Lock(k)
 	it, err := tx.read(k)
 	if err != nil {
 		return dst, err

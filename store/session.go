@@ -33,10 +33,14 @@ func (s *Store) begin() *session {
 
 // beginAt is begin for a call on one key, which it returns too.
 func (s *Store) beginAt(key string) (*session, engine.Key) {
+	lookup := s.engine.Look(key)
+	return s.resume(&lookup, key)
+}
+
+// resume is beginAt for a call that has looked for its key already.
+func (s *Store) resume(lookup *engine.Lookup, key string) (*session, engine.Key) {
 	tx := s.borrow()
-	k := tx.key(key)
-	tx.TickFor(k)
-	return tx, k
+	return tx, tx.Resume(lookup, tx.keep(key))
 }
 
 func (s *Store) borrow() *session {
@@ -56,10 +60,12 @@ func (tx *session) end() {
 	tx.store.sessions.Put(tx)
 }
 
-func (tx *session) key(name string) engine.Key {
+func (tx *session) key(name string) engine.Key { return tx.store.engine.Key(tx.keep(name)) }
+
+func (tx *session) keep(name string) []byte {
 	start := len(tx.names)
 	tx.names = append(tx.names, name...)
-	return tx.store.engine.Key(tx.names[start:])
+	return tx.names[start:]
 }
 
 // lock is beginAt, with the key locked.
@@ -101,15 +107,17 @@ func (tx *session) read(k engine.Key) (engine.Item, error) {
 // absent is the error for a key that is not there: a closed store has none.
 func (tx *session) absent() error { return cmp.Or(tx.store.checkOpen(), ErrNotFound) }
 
-// deadline rounds up to a millisecond, so that a short TTL is not lost.
-func (tx *session) deadline(ttl time.Duration) engine.Time {
+func (tx *session) deadline(ttl time.Duration) engine.Time { return deadlineFrom(tx.Now(), ttl) }
+
+// deadlineFrom rounds up to a millisecond, so that a short TTL is not lost.
+func deadlineFrom(now engine.Time, ttl time.Duration) engine.Time {
 	switch {
 	case ttl == 0:
 		return engine.Never
 	case ttl < 0:
-		return tx.Now()
+		return now
 	}
-	return tx.Now().Add((ttl - 1).Milliseconds() + 1)
+	return now.Add((ttl - 1).Milliseconds() + 1)
 }
 
 // ttl is the reverse of deadline.

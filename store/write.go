@@ -20,7 +20,13 @@ const (
 
 // Set stores a copy of value at key. The next read sees it.
 func (s *Store) Set(key string, value []byte, ttl time.Duration) error {
-	return s.put(key, &Item{Value: value, TTL: ttl}, always)
+	lookup := s.engine.Look(key)
+	if s.engine.TryOverwrite(&lookup, key, value, deadlineFrom(lookup.Now(), ttl)) {
+		return nil
+	}
+	tx, k := s.resume(&lookup, key)
+	defer tx.end()
+	return tx.put(k, &Item{Value: value, TTL: ttl}, always)
 }
 
 // Add is Set for a key that must not exist. Otherwise it returns ErrExists.

@@ -9,9 +9,9 @@ const (
 	casLease          = 1 << 10
 )
 
-func (tx *Tx) nextCAS(sh *shard) uint64 {
-	if sh.cas == sh.casEnd || sh.cas < tx.e.casFloor.Load() {
-		sh.cas = tx.e.leaseCAS(tx.now)
+func (e *Engine) nextCAS(sh *shard, now Time) uint64 {
+	if sh.cas == sh.casEnd || sh.cas < e.casFloor.Load() {
+		sh.cas = e.leaseCAS(now)
 		sh.casEnd = sh.cas + casLease
 	}
 	sh.cas++

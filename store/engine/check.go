@@ -110,7 +110,7 @@ func (c *checker) checkItem(it Item, pg *page) {
 	}
 	totals.items++
 	totals.bytes += it.Size()
-	tx.accountDeadline(totals, it.Deadline(), 1)
+	totals.countDeadline(it.Deadline(), 1, tx.epoch)
 	if !it.r.isLong() {
 		return
 	}

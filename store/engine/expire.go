@@ -19,6 +19,11 @@ func (tx *Tx) sweepBy(it Item, due Time) {
 	}
 }
 
+// needsEarlierSweep reports whether a change of deadline calls for sweepBy.
+func needsEarlierSweep(was, deadline Time) bool {
+	return deadline != Never && (was == Never || deadline < was)
+}
+
 // expireIfDue removes an item, or parts of its object, if their time has come.
 // It reports whether the item is gone.
 func (tx *Tx) expireIfDue(it Item, hash uint64) bool {

@@ -146,16 +146,24 @@ func (tx *Tx) account(it Item, sign int64) {
 	sp := it.sp
 	sp.items += sign
 	sp.bytes += sign * it.Size()
-	tx.accountDeadline(sp, it.Deadline(), sign)
+	sp.countDeadline(it.Deadline(), sign, tx.epoch)
 	if it.r.isLong() {
 		tx.accountCarried(it, sign*it.carried())
 	}
 }
 
-func (tx *Tx) accountDeadline(sp *space, deadline Time, sign int64) {
+func (sp *space) countDeadline(deadline Time, sign int64, epoch Time) {
 	if deadline != Never {
 		sp.expiring += sign
-		sp.deadlineSum += sign * int64(min(deadline-tx.epoch, lowMask)/1000)
+		sp.deadlineSum += sign * int64(min(deadline-epoch, lowMask)/1000)
+	}
+}
+
+// retime follows a change in the deadline of one item.
+func (sp *space) retime(was, deadline, epoch Time) {
+	if deadline != was {
+		sp.countDeadline(was, -1, epoch)
+		sp.countDeadline(deadline, 1, epoch)
 	}
 }
 

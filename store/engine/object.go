@@ -95,7 +95,7 @@ func (tx *Tx) SetObject(k Key, o Object, a Attrs) (Item, error) {
 		tx.beforeChange(tx.DB(), k, old)
 	}
 	if a.CAS == 0 {
-		a.CAS = tx.nextCAS(sp.shard)
+		a.CAS = tx.e.nextCAS(sp.shard, tx.now)
 	}
 	handle := sp.objects.add(o)
 	tx.chargeHeap(sp.objects.measure(handle))
@@ -114,7 +114,7 @@ func (tx *Tx) ObjectChanged(k Key, it Item, patch []byte, undo func()) {
 		tx.journal.saveObject(k, it, undo)
 		tx.changed(Change{Event: Patched, DB: tx.DB(), Key: k, Patch: patch})
 	}
-	it.r.setFirst(tx.nextCAS(it.sp.shard))
+	it.r.setFirst(tx.e.nextCAS(it.sp.shard, tx.now))
 	it.Use()
 	tx.remeasure(it)
 }

@@ -120,7 +120,12 @@ func (l *changeLog) truncate(m changeMark) {
 
 // hooked reports whether a change in sh is anyone's business.
 func (tx *Tx) hooked(sh *shard) bool {
-	return tx.journal.active || sh.watched.Load() != 0 || tx.Observed()
+	return tx.journal.active || tx.e.followed(sh)
+}
+
+// followed reports whether a change to a shard may concern a watch, a hold or an observer.
+func (e *Engine) followed(sh *shard) bool {
+	return sh.watched.Load() != 0 || e.observers.Load() != nil
 }
 
 // beforeChange saves what others still need of it, the item at k if any.

@@ -6,10 +6,6 @@ import "unsafe"
 // the first ones out of the nearest cache before they are used.
 const BatchSize = 32
 
-// itemLines is how many cache lines of an item are prefetched. The processor
-// follows on by itself through a longer one.
-const itemLines = 3
-
 // Prefetch starts loading the index entries and items of keys in the selected
 // database, so that their cache misses overlap. Use it on up to BatchSize keys
 // just before working on them.
@@ -21,7 +17,9 @@ func (tx *Tx) Prefetch(keys []Key) {
 		return
 	}
 	if len(keys) == 1 {
-		tx.prefetchLone(keys[0], func() {})
+		if k, sp := keys[0], tx.space(keys[0]); sp != nil {
+			tx.arena.prefetchCandidate(tx.arena.prefetchBuckets(sp, k.hash), k.hash)
+		}
 		return
 	}
 	var (
@@ -54,49 +52,42 @@ func (tx *Tx) Prefetch(keys []Key) {
 	}
 }
 
-// TickFor is Tick and Prefetch for a lone key. It reads the clock while it waits.
-func (tx *Tx) TickFor(k Key) { tx.prefetchLone(k, tx.Tick) }
-
-// prefetchLone is for a key that has no others to overlap with.
-func (tx *Tx) prefetchLone(k Key, meanwhile func()) {
-	sp := tx.space(k)
-	if !offHeap || sp == nil {
-		meanwhile()
-		return
-	}
-	tx.arena.prefetchBuckets(sp, k.hash)
-	meanwhile()
-	tx.arena.prefetchCandidate(sp, k.hash)
+// prefetchBuckets starts loading both buckets of a hash, and the shard's lock.
+// It is for a key that has no others to overlap with.
+func (a *arena) prefetchBuckets(sp *space, hash uint64) *table {
+	t, home := a.table(sp.indexPage(hash)), homeOf(hash)
+	prefetchPairAndLock(t.bucket(home), t.bucket(otherBucket(home, tagOf(hash))), &sp.shard.mu)
+	return t
 }
 
-// prefetchBuckets starts loading both buckets of a hash, and the shard's lock.
-func (a *arena) prefetchBuckets(sp *space, hash uint64) {
-	t, home := a.table(sp.indexPage(hash)), homeOf(hash)
-	hints := [2]uintptr{uintptr(unsafe.Pointer(t.bucket(home))), uintptr(unsafe.Pointer(t.bucket(otherBucket(home, tagOf(hash)))))}
-	prefetch(hints[:], 1)
-	prefetchToWrite(unsafe.Pointer(&sp.shard.mu))
+// A sighting is an index slot that had a key's tag when it was read with no
+// lock. The zero value is none.
+type sighting struct {
+	table        *table
+	bucket, slot uint16
 }
 
 // prefetchCandidate is prefetchItem for whichever bucket of a hash has its tag.
-func (a *arena) prefetchCandidate(sp *space, hash uint64) address {
-	t, tag, home := a.table(sp.indexPage(hash)), tagOf(hash), homeOf(hash)
-	if at := a.prefetchItem(t.bucket(home), tag); at != 0 {
-		return at
+func (a *arena) prefetchCandidate(t *table, hash uint64) sighting {
+	tag, b := tagOf(hash), homeOf(hash)
+	slots := a.prefetchItem(t.bucket(b), tag)
+	if slots == 0 {
+		b = otherBucket(b, tag)
+		if slots = a.prefetchItem(t.bucket(b), tag); slots == 0 {
+			return sighting{}
+		}
 	}
-	return a.prefetchItem(t.bucket(otherBucket(home, tag)), tag)
+	return sighting{t, uint16(b), uint16(slots.first())}
 }
 
 // prefetchItem starts loading the first item in b that has a tag, and returns
-// its address, or zero.
-func (a *arena) prefetchItem(b *bucket, tag uint8) address {
+// the slots that have it.
+func (a *arena) prefetchItem(b *bucket, tag uint8) slotSet {
 	slots := b.match(tag)
-	if slots == 0 {
-		return 0
+	if slots != 0 {
+		prefetchThreeLines(a.pointer(b.address(slots.first())))
 	}
-	at := b.address(slots.first())
-	hint := [1]uintptr{a.pointer(at)}
-	prefetch(hint[:], itemLines)
-	return at
+	return slots
 }
 
 func prefetchLine(p uintptr) {

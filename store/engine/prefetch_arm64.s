@@ -28,3 +28,21 @@ TEXT ·prefetchToWrite(SB), NOSPLIT, $0-8
 	MOVD address+0(FP), R0
 	PRFM (R0), PSTL1KEEP
 	RET
+
+// func prefetchThreeLines(address uintptr)
+TEXT ·prefetchThreeLines(SB), NOSPLIT, $0-8
+	MOVD address+0(FP), R0
+	PRFM (R0), PLDL1KEEP
+	PRFM 64(R0), PLDL1KEEP
+	PRFM 128(R0), PLDL1KEEP
+	RET
+
+// func prefetchPairAndLock(a, b *bucket, lock *sync.Mutex)
+TEXT ·prefetchPairAndLock(SB), NOSPLIT, $0-24
+	MOVD a+0(FP), R0
+	PRFM (R0), PLDL1KEEP
+	MOVD b+8(FP), R0
+	PRFM (R0), PLDL1KEEP
+	MOVD lock+16(FP), R0
+	PRFM (R0), PSTL1KEEP
+	RET

@@ -2,7 +2,12 @@
 
 package engine
 
-import "unsafe"
+import (
+	"sync"
+	"unsafe"
+)
 
-func prefetch([]uintptr, int)        {}
-func prefetchToWrite(unsafe.Pointer) {}
+func prefetch([]uintptr, int)                         {}
+func prefetchToWrite(unsafe.Pointer)                  {}
+func prefetchThreeLines(uintptr)                      {}
+func prefetchPairAndLock(_, _ *bucket, _ *sync.Mutex) {}

@@ -53,10 +53,15 @@ func (e *Engine) MaxGrowth() int64 { return min(max(e.Limit(), MinLimit)/2, 1<<3
 // any operation that can add data. With locks held it evicts nothing, and only
 // reports whether the room can be made later.
 func (tx *Tx) MakeRoom(bytes int) error {
-	if bytes < pageSize && tx.e.pool.used.Load()+int64(bytes) <= tx.e.ceiling.Load() {
+	if tx.e.hasRoom(bytes) {
 		return nil
 	}
 	return tx.makeRoom(int64(bytes))
+}
+
+// hasRoom reports whether MakeRoom has nothing to do.
+func (e *Engine) hasRoom(bytes int) bool {
+	return bytes < pageSize && e.pool.used.Load()+int64(bytes) <= e.ceiling.Load()
 }
 
 func (tx *Tx) makeRoom(bytes int64) error {

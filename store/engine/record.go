@@ -95,6 +95,12 @@ func (r *record) setLastUse(second uint64) {
 // markUsed sets usedBit, or reusedBit if that is set already.
 func (r *record) markUsed() { r[0] |= r[0]&usedBit<<1 | usedBit }
 
+// overwritten records a write to a key that had a value.
+func (r *record) overwritten() {
+	r.markUsed()
+	r[0] &^= fetchedBit
+}
+
 // use records a read at a second in the units of lastUse.
 func (r *record) use(second uint64) {
 	if r[0]&historyMask != historyMask {

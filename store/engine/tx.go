@@ -37,7 +37,7 @@ type Tx struct {
 // NewTx returns a transaction on database 0 that holds no locks.
 func (e *Engine) NewTx() *Tx {
 	tx := &Tx{e: e, arena: e.arena, epoch: e.epoch}
-	tx.readClock()
+	tx.setTime(e.timeline.Now())
 	return tx
 }
 
@@ -46,17 +46,16 @@ func (tx *Tx) Engine() *Engine { return tx.e }
 
 // Tick reads the clock. Time stands still for tx between ticks, so call it
 // before each operation or batch of operations, with no lock held.
-func (tx *Tx) Tick() {
-	tx.readClock()
+func (tx *Tx) Tick() { tx.tickAt(tx.e.timeline.Now()) }
+
+func (tx *Tx) tickAt(now Time) {
+	tx.setTime(now)
 	if Time(tx.e.flushAt.Load()).Passed(tx.now) {
 		tx.runDelayedFlush()
 	}
 }
 
-func (tx *Tx) readClock() {
-	tx.now = tx.e.timeline.Now()
-	tx.second = tx.e.secondOf(tx.now)
-}
+func (tx *Tx) setTime(now Time) { tx.now, tx.second = now, tx.e.secondOf(now) }
 
 // secondOf returns a time in the units of an item's last use.
 func (e *Engine) secondOf(now Time) uint64 { return uint64(now-e.epoch) / 1000 & lastUseMask }

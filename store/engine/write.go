@@ -22,7 +22,7 @@ func (tx *Tx) SetDrafted(k Key, d *Draft, value []byte, a Attrs) (Item, error) {
 		retyped = exists && old.Kind() != a.Kind
 	}
 	if a.CAS == 0 {
-		a.CAS = tx.nextCAS(sh)
+		a.CAS = tx.e.nextCAS(sh, tx.now)
 	}
 	it := old
 	switch {
@@ -99,8 +99,7 @@ func (tx *Tx) install(k Key, old, it Item) {
 // wrote does what follows every write of a value.
 func (tx *Tx) wrote(k Key, it Item, existed, retyped, hooked bool) {
 	if existed {
-		it.r.markUsed()
-		it.r[0] &^= fetchedBit
+		it.r.overwritten()
 	}
 	it.r.setLastUse(tx.second)
 	sh := it.sp.shard
@@ -117,12 +116,8 @@ func (tx *Tx) wrote(k Key, it Item, existed, retyped, hooked bool) {
 func (tx *Tx) overwriteAttrs(it Item, a *Attrs) {
 	was := it.Deadline()
 	it.r.setAttrs(a, tx.epoch)
-	if a.Deadline == was {
-		return
-	}
-	tx.accountDeadline(it.sp, was, -1)
-	tx.accountDeadline(it.sp, a.Deadline, 1)
-	if was == Never || a.Deadline < was {
+	it.sp.retime(was, a.Deadline, tx.epoch)
+	if needsEarlierSweep(was, a.Deadline) {
 		tx.sweepBy(it, a.Deadline)
 	}
 }
@@ -130,7 +125,7 @@ func (tx *Tx) overwriteAttrs(it Item, a *Attrs) {
 // setAttrs sets any attributes, moving the item if it needs a wider form.
 func (tx *Tx) setAttrs(it Item, hash uint64, a *Attrs) Item {
 	if a.CAS == 0 {
-		a.CAS = tx.nextCAS(it.sp.shard)
+		a.CAS = tx.e.nextCAS(it.sp.shard, tx.now)
 	}
 	if !it.r.canHold(a, tx.epoch) {
 		return tx.relocate(it, hash, it.queue(), a)
@@ -209,7 +204,7 @@ func (tx *Tx) WriteAt(k Key, offset int, data []byte) (Item, error) {
 	if exists {
 		a = it.Retained()
 	}
-	a.CAS = tx.nextCAS(tx.shardOf(k))
+	a.CAS = tx.e.nextCAS(tx.shardOf(k), tx.now)
 	if hooked && exists {
 		tx.detachHolds(tx.DB(), k, it)
 		tx.journal.saveRange(k, it, offset, len(data))
