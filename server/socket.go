@@ -36,11 +36,22 @@ func (s *plainSocket) readAhead(room []byte) bool {
 	return true
 }
 
+// finishReadAhead joins what was read ahead to any input beyond it, so that a
+// pipeline is answered in one send. The poller reports any end or failure.
+func (s *plainSocket) finishReadAhead(p []byte) int {
+	n := copy(p, s.ahead)
+	if s.ahead = nil; s.readable && n < len(p) {
+		if more, errno := receive(s.fd, p[n:]); errno == 0 {
+			n += more
+		}
+		s.readable = n == len(p)
+	}
+	return n
+}
+
 func (s *plainSocket) Read(p []byte) (int, error) {
 	if s.ahead != nil {
-		n := copy(p, s.ahead)
-		s.ahead = nil
-		return n, nil
+		return s.finishReadAhead(p), nil
 	}
 	if !s.readable && !s.hungUp {
 		return 0, wire.ErrWouldBlock
