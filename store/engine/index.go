@@ -59,6 +59,7 @@ func (e entry) point(at address) { e.b.setAddress(e.slot, at) }
 
 // find returns the record of k and its address, or nil.
 func (tx *Tx) find(sp *space, k Key) (*record, address) {
+	tx.ahead.advance()
 	t := tx.arena.table(sp.indexPage(k.hash))
 	tag, home := tagOf(k.hash), homeOf(k.hash)
 	for b := home; ; {

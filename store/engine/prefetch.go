@@ -36,11 +36,17 @@ func (tx *Tx) Prefetch(keys []Key) {
 	}
 	prefetch(hints[:len(keys)], 1)
 
-	// Each item is requested as soon as its bucket is in.
-	absent := 0
+	ahead, absent := &tx.ahead, 0
+	ahead.next, ahead.count = 0, 0
 	for i, k := range keys {
 		t, tag, home := tables[i], tagOf(k.hash), homeOf(k.hash)
-		if t != nil && tx.arena.prefetchItem(t.bucket(home), tag) == 0 {
+		if t == nil {
+			continue
+		}
+		b := t.bucket(home)
+		if slots := b.match(tag); slots != 0 {
+			ahead.add(tx.arena.pointer(b.address(slots.first())))
+		} else {
 			prefetchLine(uintptr(unsafe.Pointer(t.bucket(otherBucket(home, tag)))))
 			later[absent%BatchSize] = uint8(i)
 			absent++
@@ -49,6 +55,30 @@ func (tx *Tx) Prefetch(keys []Key) {
 	for _, i := range later[:absent] {
 		tag := tagOf(keys[i].hash)
 		tx.arena.prefetchItem(tables[i].bucket(otherBucket(homeOf(keys[i].hash), tag)), tag)
+	}
+}
+
+// lookahead is the items of a batch that are yet to be prefetched. Asking for
+// them all at once stalls the processor, so each lookup asks for one more.
+type lookahead struct {
+	next, count uint
+	items       [BatchSize]uintptr
+}
+
+// lead is how many items are asked for ahead of the one in use.
+const lead = 4
+
+func (l *lookahead) add(item uintptr) {
+	l.items[l.count%BatchSize] = item
+	if l.count++; l.count <= lead {
+		l.advance()
+	}
+}
+
+func (l *lookahead) advance() {
+	if l.next < l.count {
+		prefetchThreeLines(l.items[l.next%BatchSize])
+		l.next++
 	}
 }
 

@@ -32,6 +32,7 @@ type Tx struct {
 	residents []resident
 	changes   changeLog
 	journal   journal
+	ahead     lookahead
 }
 
 // NewTx returns a transaction on database 0 that holds no locks.
