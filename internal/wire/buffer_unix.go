@@ -18,3 +18,7 @@ func mapBuffer(size int) []byte {
 }
 
 func unmapBuffer(memory []byte) { _ = unix.Munmap(memory) }
+
+// discardBuffer gives the system the pages of an unused buffer, whose length is
+// a power of two. Linux refuses one that does not start on a page.
+func discardBuffer(memory []byte) { _ = unix.Madvise(memory, unix.MADV_DONTNEED) }

@@ -102,7 +102,7 @@ func (c *Conn) work() bool {
 		case c.closing:
 			c.dropInput()
 		case shared && consumed < len(in):
-			c.in.spare(c.roomFor(len(in) - consumed))
+			c.in.spare(c, c.roomFor(len(in) - consumed))
 			c.in.append(c, in[consumed:])
 		case shared:
 		default:
@@ -158,7 +158,7 @@ func (c *Conn) read() (in []byte, shared, ok bool) {
 	case c.draft.Missing() > 0:
 		n, err = c.readDraft()
 	case rest > smallRest:
-		room := c.in.spare(max(c.roomFor(rest)-rest, minRead))
+		room := c.in.spare(c, max(c.roomFor(rest)-rest, minRead))
 		n, err = c.transport.Read(room[:min(len(room), maxRead)])
 		c.in.extend(c, n)
 	default:
