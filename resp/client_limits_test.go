@@ -241,4 +241,7 @@ func TestASlowScriptWritesAsItsClient(t *testing.T) {
 	if got := c.await(rig) + c.do("PING"); got != "_\r\n+PONG\r\n" {
 		t.Errorf("got %q", got)
 	}
+	if got := c.do("INFO commandstats"); !strings.Contains(got, "cmdstat_eval:calls=1,") {
+		t.Errorf("it was not counted once: %q", got)
+	}
 }

@@ -160,8 +160,9 @@ func (c *conn) call(r *request) bool {
 	if c.tracker != nil {
 		c.track(r)
 	}
-	stats.calls.Add(1)
-	c.loop.traffic.Commands.Add(1)
-	c.wire.Commands.Add(1)
+	if c.wire.Commands.Add(1); !c.handedOver(r) {
+		stats.calls.Add(1)
+		c.loop.traffic.Commands.Add(1)
+	}
 	return true
 }

@@ -145,6 +145,9 @@ func (c *conn) moveOffLoop(r *request) error {
 	return nil
 }
 
+// handedOver reports whether r starts again off the loop, to be counted and timed there.
+func (c *conn) handedOver(r *request) bool { return c.wire.Waiting() && r.command.group == "scripting" }
+
 func (c *conn) scriptKill(*request) error {
 	slow := c.server.scripts.slow.Load()
 	if slow == nil {

@@ -57,8 +57,8 @@ func (c *conn) timingWeight(r *request, stats *commandStats) int {
 }
 
 func (c *conn) timed(r *request, took time.Duration, weight int) {
-	if c.wire.Waiting() && r.command.group == "scripting" {
-		return // it starts again off the loop, and is timed there
+	if c.handedOver(r) {
+		return
 	}
 	stats := &c.loop.stats[r.command.index]
 	stats.nanoseconds.Add(uint64(took) * uint64(weight))
