@@ -115,7 +115,8 @@ type changeMark struct{ observed, alerts int }
 func (l *changeLog) mark() changeMark { return changeMark{len(l.observed), len(l.alerts)} }
 
 func (l *changeLog) truncate(m changeMark) {
-	l.observed, l.alerts = l.observed[:m.observed], l.alerts[:m.alerts]
+	l.observed = slices.Delete(l.observed, m.observed, len(l.observed)) // which lets go of their bytes
+	l.alerts = slices.Delete(l.alerts, m.alerts, len(l.alerts))
 }
 
 // hooked reports whether a change in sh is anyone's business.

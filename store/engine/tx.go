@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"math/bits"
-	"slices"
-)
+import "math/bits"
 
 // Tx is one goroutine's access to the engine. It is reused from one operation
 // to the next and allocates nothing in steady use.
@@ -131,10 +128,12 @@ func (tx *Tx) commit() {
 	tx.pending = false
 }
 
+// keptLength is the most elements that an idle transaction keeps room for in a buffer.
+const keptLength = 1 << 16
+
 // recycled empties a buffer, and drops it if one large use has inflated it.
 func recycled[T byte | Change | undo | alert](s []T) []T {
-	const keep = 1 << 16
-	if cap(s) > keep {
+	if cap(s) > keptLength {
 		return nil
 	}
 	return s[:0]
@@ -204,7 +203,16 @@ func (tx *Tx) freePages(first pageID, count int) {
 
 // keep copies b to memory that lasts until the transaction unlocks.
 func (tx *Tx) keep(b []byte) []byte {
+	return append(tx.scratchRoom(len(b)), b...)
+}
+
+// scratchRoom returns an empty slice with room for just n bytes. A full block is
+// left to those who use it, since a larger copy would have it alive twice.
+func (tx *Tx) scratchRoom(n int) []byte {
+	if n > cap(tx.scratch)-len(tx.scratch) {
+		tx.scratch = make([]byte, 0, max(n, min(2*(cap(tx.scratch)+n), keptLength)))
+	}
 	start := len(tx.scratch)
-	tx.scratch = append(tx.scratch, b...)
-	return slices.Clip(tx.scratch[start:])
+	tx.scratch = tx.scratch[:start+n]
+	return tx.scratch[start : start : start+n]
 }

@@ -111,10 +111,7 @@ func (it Item) Range(offset, n int) []byte {
 
 // keepRange copies part of the value to memory that lasts until Unlock.
 func (it Item) keepRange(offset, n int) []byte {
-	tx := it.tx
-	start := len(tx.scratch)
-	tx.scratch = it.AppendRange(tx.scratch, offset, n)
-	return slices.Clip(tx.scratch[start:])
+	return it.AppendRange(it.tx.scratchRoom(n), offset, n)
 }
 
 // AppendValue appends the value to dst.
