@@ -3,7 +3,7 @@
 GO ?= go
 GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 
-.PHONY: compat docs soak fuzz run build test lint bench dist
+.PHONY: compat docs soak fuzz run build test lint bench profile dist
 
 run: build
 	bin/tandem $(ARGS)
@@ -13,7 +13,7 @@ build:
 
 # TESTFLAGS=-race adds the race detector, which needs a C compiler.
 test:
-	$(GO) test $(TESTFLAGS) ./...
+	$(GO) test -pgo=off $(TESTFLAGS) ./...
 
 lint:
 	$(GO) vet ./...
@@ -28,6 +28,13 @@ compat: build
 
 bench: build
 	cd bench && $(GO) run . $(BENCH)
+
+# Records cmd/tandem/default.pgo, by which the compiler optimises the server.
+profile:
+	set -e; dir=$$(mktemp -d); trap 'rm -r $$dir' EXIT; \
+	CGO_ENABLED=0 $(GO) build -trimpath -pgo=off -tags=profile -o $$dir/tandem ./cmd/tandem; \
+	$(GO) run -C bench . speed interfaces collections shapes --servers tandem --tandem $$dir/tandem --rounds 1 --seconds 1 >/dev/null; \
+	$(GO) tool pprof -proto -output cmd/tandem/default.pgo $$dir/*.pprof
 
 # One archive for each platform in dist/, with a static binary and the manual.
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
