@@ -96,7 +96,7 @@ func runProgram(t *testing.T, env []string, file string, args ...string) string 
 	words := slices.Concat(map[string][]string{
 		".py":   {filepath.Join(*deps, "python/bin/python"), "-B"},
 		".php":  {"php"},
-		".js":   {"node"},
+		".js":   {"node", "--import", "./node/resolve.js"},
 		".java": {"java", "-XX:TieredStopAtLevel=1", "-cp", "/usr/share/java/spymemcached.jar"},
 	}[filepath.Ext(file)], []string{file}, args)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)

@@ -1,9 +1,7 @@
 // ioredis's Cluster and node-redis's, until the key "stop" appears.
-'use strict';
-
-const Redis = require('ioredis');
-const { createCluster } = require('redis');
-const { check, group, finish } = require('./harness');
+import Redis from 'ioredis';
+import { createCluster } from 'redis';
+import { check, group, finish } from './harness.js';
 
 async function traffic(key) {
   const { RESP_PORT: port, RESP_PASSWORD: password } = process.env;
@@ -20,4 +18,5 @@ async function traffic(key) {
   }
 }
 
-group('cluster', traffic).then(finish);
+await group('cluster', traffic);
+finish();

@@ -1,15 +1,13 @@
 // Counts the checks of a program, and gives each group of them fresh keys.
-'use strict';
-
-const { randomBytes } = require('node:crypto');
-const { inspect, isDeepStrictEqual } = require('node:util');
+import { randomBytes } from 'node:crypto';
+import { inspect, isDeepStrictEqual } from 'node:util';
 
 const run = randomBytes(4).toString('hex');
 let passed = 0;
 let failed = 0;
 let current = '';
 
-function check(what, got, want) {
+export function check(what, got, want) {
   if (isDeepStrictEqual(got, want)) {
     passed++;
     return;
@@ -20,7 +18,7 @@ function check(what, got, want) {
 }
 
 // Runs body with a key maker of its own; an exception or a stall counts as one failure.
-async function group(name, body) {
+export async function group(name, body) {
   current = name;
   const stall = new Promise((_, reject) => setTimeout(reject, 30000, new Error('timed out')));
   try {
@@ -30,9 +28,7 @@ async function group(name, body) {
   }
 }
 
-function finish() {
+export function finish() {
   console.log(`${passed} passed, ${failed} failed`);
   process.exit(failed ? 1 : 0);
 }
-
-module.exports = { check, group, finish };

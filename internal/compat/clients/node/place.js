@@ -1,16 +1,11 @@
 // Usage: place.js memcached HOST:PORT,... KEYFILE. Stores each key where that client puts it.
-'use strict';
+import { readFileSync } from 'node:fs';
+import { promisify } from 'node:util';
+import Memcached from 'memcached';
 
-const { readFileSync } = require('node:fs');
-const { promisify } = require('node:util');
-const Memcached = require('memcached');
-
-async function main([, fleet, keyFile]) {
-  const client = new Memcached(fleet.split(','));
-  for (const key of readFileSync(keyFile, 'utf8').trim().split('\n')) {
-    await promisify(client.set).call(client, key, 'placed', 0);
-  }
-  client.end();
+const [fleet, keyFile] = process.argv.slice(3);
+const client = new Memcached(fleet.split(','));
+for (const key of readFileSync(keyFile, 'utf8').trim().split('\n')) {
+  await promisify(client.set).call(client, key, 'placed', 0);
 }
-
-main(process.argv.slice(2));
+client.end();
