@@ -185,13 +185,19 @@ func TestAnAbortedMoveLeavesNothingBehind(t *testing.T) {
 	})
 }
 
+// catchMidMove returns a second node, to which some keys have been copied.
+func (r *rig) catchMidMove() *node {
+	r.grow(1, 0)
+	r.fill()
+	target := r.prepare()
+	r.must(target.start())
+	r.await("keys arrive", func() bool { return target.hub.Engine.NewTx().Len() > 0 })
+	return target
+}
+
 func TestAFlushOfTheTargetSparesKeysOnTheirWay(t *testing.T) {
 	simulate(t, func(r *rig) {
-		r.grow(1, 0)
-		r.fill()
-		target := r.prepare()
-		r.must(target.start())
-		r.await("keys arrive", func() bool { return target.hub.Engine.NewTx().Len() > 0 })
+		target := r.catchMidMove()
 		c := target.dial()
 		c.expect("DBSIZE", ":0")
 		c.expect("KEYS *", "*0")
@@ -266,11 +272,7 @@ func TestAKeyThatIsGivenLongerJustInTimeIsNotLost(t *testing.T) {
 func TestAPrefixDeleteKeepsToTheNodesOwnSlots(t *testing.T) {
 	t.Run("arriving", func(t *testing.T) {
 		simulate(t, func(r *rig) {
-			r.grow(1, 0)
-			r.fill()
-			target := r.prepare()
-			r.must(target.start())
-			r.await("keys arrive", func() bool { return target.hub.Engine.NewTx().Len() > 0 })
+			target := r.catchMidMove()
 			target.dial().expect("DELPREFIX key", ":0")
 			r.settle()
 			r.expectSurvivors(keyCount)

@@ -102,7 +102,7 @@ func (c *Conn) work() bool {
 		case c.closing:
 			c.dropInput()
 		case shared && consumed < len(in):
-			c.in.spare(c, c.roomFor(len(in) - consumed))
+			c.in.spare(c, c.roomFor(len(in)-consumed))
 			c.in.append(c, in[consumed:])
 		case shared:
 		default:
