@@ -33,7 +33,7 @@ bench: build
 profile:
 	set -e; dir=$$(mktemp -d); trap 'rm -r $$dir' EXIT; \
 	CGO_ENABLED=0 $(GO) build -trimpath -pgo=off -tags=profile -o $$dir/tandem ./cmd/tandem; \
-	$(GO) run -C bench . speed interfaces collections shapes --servers tandem --tandem $$dir/tandem --rounds 1 --seconds 1 >/dev/null; \
+	$(GO) run -C bench . speed interfaces collections shapes cluster --servers tandem --tandem $$dir/tandem --rounds 1 --seconds 1 >/dev/null; \
 	$(GO) tool pprof -proto -output cmd/tandem/default.pgo $$dir/*.pprof
 
 # One archive for each platform in dist/, with a static binary and the manual.

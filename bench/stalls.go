@@ -140,7 +140,8 @@ func (l *stallLog) probe(work func() error) (latencies load.Latencies, err error
 	go func() { done <- l.onClientCore(work) }()
 	err = l.onClientCore(func() error {
 		// Without the privilege, the times include waiting for work to leave the core.
-		_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_FIFO, Priority: 1}, 0)
+		// A real-time policy is worse: it gives this process pauses of 50 ms.
+		_ = unix.SchedSetAttr(0, &unix.SchedAttr{Nice: -20}, 0)
 		return l.srv.converse(resp2, func(c *conversation) error {
 			for c.err == nil && len(done) == 0 {
 				start := time.Now()
