@@ -82,7 +82,9 @@ func (s *session) compare(table report.Table, rows []row, prepare func() (fronts
 				break
 			}
 		}
-		medians := s.interleave(fronts, saturationFigures, func(srv *server) ([]float64, error) { return s.saturate(srv, r, behind[srv]...) })
+		medians := s.interleave(fronts, s.Rounds*closeCall, saturationFigures, func(srv *server) ([]float64, error) {
+			return s.saturate(srv, r, behind[srv]...)
+		})
 		table.Lines = append(table.Lines, report.Line{Name: r.name, Figures: medians[perCPUSecond]})
 	}
 	return table

@@ -26,7 +26,7 @@ func latencySuite(s *session) []report.Table {
 		if rate == 0 {
 			continue
 		}
-		medians := s.interleave(servers, len(quantiles), func(srv *server) (micros []float64, err error) {
+		medians := s.interleave(servers, s.Rounds*closeCall, len(quantiles), func(srv *server) (micros []float64, err error) {
 			err = s.warmed(srv, r, func(c *load.Client) error {
 				latencies, err := c.Pace(rate, s.round())
 				if err != nil {

@@ -112,13 +112,16 @@ func (s *session) stopServers() {
 	}
 }
 
-// interleave measures the servers in turn, for each round, so that a slow spell
+// closeCall multiplies the rounds where the machine's noise exceeds the differences.
+const closeCall = 5
+
+// interleave measures the servers in turn, count times, so that a slow spell
 // of the machine falls on all of them. For each figure that measure returns, it
 // returns the medians by server. A server that fails has none.
-func (s *session) interleave(servers []*server, figures int, measure func(*server) ([]float64, error)) []map[string]float64 {
+func (s *session) interleave(servers []*server, count, figures int, measure func(*server) ([]float64, error)) []map[string]float64 {
 	rounds := map[string][][]float64{}
 	servers = slices.Clone(servers)
-	for range s.Rounds {
+	for range count {
 		s.seed++
 		servers = slices.DeleteFunc(servers, func(srv *server) bool {
 			if srv.name == report.Tandem && s.PidFile != "" {

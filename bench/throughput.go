@@ -164,7 +164,7 @@ func (s *session) throughput(title, method string, rows []row) report.Table {
 		if r.alone {
 			s.stopServers()
 		}
-		medians := s.interleave(s.servers(r.protocol, r.setup), saturationFigures, func(srv *server) ([]float64, error) {
+		medians := s.interleave(s.servers(r.protocol, r.setup), s.Rounds, saturationFigures, func(srv *server) ([]float64, error) {
 			return s.saturate(srv, r)
 		})
 		line := report.Line{Name: r.name, Figures: medians[perCPUSecond], Mean: r.mean}
