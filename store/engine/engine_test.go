@@ -270,14 +270,14 @@ func TestScanSeesEachLastingKeyOnceThroughResizes(t *testing.T) {
 }
 
 func TestRandomKeyReachesEveryKey(t *testing.T) {
-	for _, count := range []int{1, 10, 200} {
+	for _, count := range []int{1, 10, 65, 200} {
 		f := newFixture(t, Options{Limit: 64 << 20, Shards: 2})
 		if _, found := f.tx.RandomKey(nil); found {
 			t.Fatal("an empty database has a random key")
 		}
 		f.fill("k", count, 0, Attrs{})
 		seen := make(map[string]bool)
-		for i := 0; len(seen) < count && i < 1000*count; i++ {
+		for i := 0; len(seen) < count && i < 50*count; i++ {
 			key, _ := f.tx.RandomKey(nil)
 			seen[string(key)] = true
 		}

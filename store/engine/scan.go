@@ -150,15 +150,32 @@ func (tx *Tx) RandomKey(dst []byte) (key []byte, found bool) {
 	// A small database is sampled whole, since starting at a random place
 	// would favour keys that come after a gap.
 	const sample = 64
-	var cursor Cursor
+	cursor, laps := Cursor(0), 1
 	if tx.Len() > sample {
-		cursor = Cursor(rand.Uint64N(uint64(len(tx.e.shards))<<unitBits)) << cursorStartShift
-		cursor |= Cursor(rand.Uint64N(unitMask/sample))<<8 | Cursor(rand.UintN(lastTag))
+		cursor, laps = tx.randomCursor(), 2
 	}
-	for wraps := 0; seen == 0 && wraps < 2; {
-		if cursor = tx.Scan(cursor, sample+1, pick); cursor == 0 {
-			wraps++
+	// A sample that meets the end goes on from the start.
+	for laps > 0 {
+		if cursor = tx.Scan(cursor, sample+1-seen, pick); cursor == 0 {
+			laps--
+		} else if seen > 0 {
+			break
 		}
 	}
 	return dst, seen > 0
+}
+
+// randomCursor returns a place that a scan from zero could pass: a tag in the
+// whole range of an index page.
+func (tx *Tx) randomCursor() Cursor {
+	i := rand.IntN(len(tx.e.shards))
+	cursor := Cursor(i) << cursorShardShift
+	tx.withShard(i, func(sh *shard) {
+		if sp := sh.spaces[tx.db].Load(); sp != nil {
+			pg := tx.arena.page(sp.indexPage(rand.Uint64()))
+			first, last := Cursor(pg.lo>>unitShift), Cursor((pg.hi-1)>>unitShift)
+			cursor |= first<<cursorStartShift | (last-first)<<8 | rand.N[Cursor](lastTag)
+		}
+	})
+	return cursor
 }
